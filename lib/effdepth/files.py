@@ -1,0 +1,74 @@
+"""Where things are kept, and the one safe way to write them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from platformdirs import user_cache_path
+
+from effdepth.errors import EffdepthError
+
+_PACKAGE = Path(__file__).parent
+# The folder that holds notebooks/, parameters/ and figures/: inside a wheel, or the top of a checkout.
+BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+
+
+@dataclass(frozen=True)
+class Folders:
+    """The three folders that a user chooses."""
+
+    out: Path
+    store: Path
+    data: Path
+
+    @classmethod
+    def find(cls, out: Path | None = None, store: Path | None = None, data: Path | None = None) -> "Folders":
+        """Each folder from its argument, else from its environment variable, else its default."""
+
+        def choose(given: Path | None, variable: str, default: Path) -> Path:
+            folder = Path(given or os.environ.get(variable) or default).expanduser()
+            if folder.is_file():
+                raise EffdepthError(f"{folder} is a file, but a folder is needed there.")
+            return folder
+
+        out = choose(out, "EFFDEPTH_OUT", Path("out"))
+        store = choose(store, "EFFDEPTH_STORE", out / "store")
+        return cls(out, store, choose(data, "EFFDEPTH_DATA", Path("data")))
+
+    def environment(self) -> dict[str, str]:
+        """The variables with which another process finds the same folders."""
+        return {f"EFFDEPTH_{name.upper()}": str(folder.absolute()) for name, folder in vars(self).items()}
+
+
+def executed_folder(root: Path, profile: str) -> Path:
+    return root / "notebooks" / "executed" / profile
+
+
+def figures_folder(root: Path, profile: str) -> Path:
+    return root / "figures" / profile
+
+
+def cache_folder() -> Path:
+    """Where downloads' locks and decoded images go, since a data folder may be read-only."""
+    return Path(os.environ.get("EFFDEPTH_CACHE") or user_cache_path("effdepth"))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path` whole or not at all, whatever happens to the process or the disk."""
+    partial = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise EffdepthError(
+            f"Cannot write {path}: {error.strerror}. Nothing saved earlier was changed. "
+            "Make room or choose another folder, then repeat the command."
+        ) from error

@@ -1,0 +1,141 @@
+"""A record: all that is kept of one trained network. It holds measurements, and no weights."""
+
+import base64
+import hashlib
+import json
+import math
+import zlib
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from effdepth.errors import EffdepthError
+from effdepth.spec import ProbePoint, Spec
+
+FORMAT = 1
+
+
+def _six_digits(value: float | None) -> float | None:
+    return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
+
+
+Error = Annotated[float, Field(ge=0, le=1), AfterValidator(_six_digits)]
+Number = Annotated[float | None, AfterValidator(_six_digits)]  # None where it is undefined
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Layers(_Part):
+    """The probes at one point of every block, from the first block to the last."""
+
+    ncc_train_error: list[Error]
+    ncc_test_error: list[Error]
+    cdnv_train: list[Number]
+    cdnv_test: list[Number]
+
+
+class Measurement(_Part):
+    """The network after `epoch` epochs. `layers` are taken at the spec's probe point."""
+
+    epoch: int
+    loss: Number
+    train_error: Error
+    test_error: Error
+    layers: Layers
+
+
+class Ending(_Part):
+    """What is measured only once training is over."""
+
+    points: dict[ProbePoint, Layers]
+    margin: Number
+    log10_bounds: dict[str, Number]
+    test_images: int
+    mistakes: str | None = None  # see pack_mistakes
+    holdout_mistakes: int | None = None  # on S₂, for a network trained on S₁
+    proof_step_errors: list[Error] | None = None  # NCC errors on S₁ with S₂ as the network labels it
+
+
+class Origin(_Part):
+    """Where the run was trained. None of this is in the key: it changes only the rounding."""
+
+    device: str
+    trainer: str
+    side_by_side: int
+    seconds: Number
+    date: str
+    versions: dict[str, str]
+
+
+class Record(_Part):
+    format: int = FORMAT
+    key: str
+    spec: Spec
+    status: Literal["finished", "diverged"]
+    history: list[Measurement]
+    ending: Ending | None
+    origin: Origin
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.key != self.spec.key:
+            raise ValueError("its key is not the key of its settings")
+        probes = [measurement.layers for measurement in self.history]
+        if self.status == "finished":
+            if self.ending is None or [each.epoch for each in self.history] != self.spec.measured_epochs:
+                raise ValueError("it lacks measurements that its settings ask for")
+            if self.spec.keep_mistakes and self.ending.mistakes is None:
+                raise ValueError("it lacks the test mistakes")
+            on_s2 = (self.ending.holdout_mistakes, self.ending.proof_step_errors)
+            if self.spec.subset == "s1" and None in on_s2:
+                raise ValueError("it lacks the measurements on S₂")
+            if len(self.ending.points) != 2 or self.ending.points[self.spec.probe_point] != probes[-1]:
+                raise ValueError("its last measurement differs from its final probes")
+            probes += self.ending.points.values()
+        if any(len(values) != self.spec.depth for layers in probes for _, values in layers):
+            raise ValueError("it doesn't have one value for each layer")
+        return self
+
+    @property
+    def digest(self) -> str:
+        """Changes whenever a measured number does."""
+        measured = self.model_dump_json(include={"status", "history", "ending"})
+        return hashlib.sha256(measured.encode()).hexdigest()[:12]
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode() + b"\n"
+
+    @classmethod
+    def from_bytes(cls, content: bytes, source: str) -> "Record":
+        """Read and check a record. `source` names it in an error."""
+        try:
+            fields = json.loads(content)
+            version = fields["format"]
+            if version <= FORMAT:
+                return cls.model_validate(fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
+        except (ValueError, KeyError, TypeError):
+            cause = "it is not the JSON of a record"
+        else:
+            raise EffdepthError(
+                f"The record {source} has format {version}, and this effdepth reads up to {FORMAT}. "
+                "Upgrade effdepth."
+            )
+        raise EffdepthError(
+            f"The record {source} is damaged: {cause}. Restore it, or delete it to train that run again."
+        )
+
+
+def pack_mistakes(wrong: np.ndarray) -> str:
+    """One bit for each test image, deflated, as base 64."""
+    return base64.b64encode(zlib.compress(np.packbits(wrong).tobytes(), 9)).decode()
+
+
+def unpack_mistakes(text: str, images: int) -> np.ndarray:
+    packed = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
+    return np.unpackbits(packed, count=images).astype(bool)

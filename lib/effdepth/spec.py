@@ -1,0 +1,82 @@
+"""A run spec: everything that decides one trained network, and the key that names it."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+
+# Raise this when a change to training or measuring makes earlier records mean something else.
+ALGORITHM = 1
+MOMENTUM = 0.9
+
+Architecture = Literal["mlp", "conv", "convres"]
+Augmentation = Literal["none", "full-turn", "small-turn"]
+ProbePoint = Literal["output", "before-norm"]
+MeasureOn = Literal["plain", "augmented"]
+Precision = Literal["float32", "bfloat16"]
+# The whole training set; one balanced draw from it; S₁ of a split; S₁ together with S₂.
+Subset = Literal["all", "balanced", "s1", "s1+s2"]
+
+
+class Spec(BaseModel):
+    """The settings of one run, with defaults and presets expanded."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    algorithm: int = ALGORITHM
+    dataset: str
+    fingerprint: str
+    subset: Subset
+    train_size: PositiveInt  # of S₁ alone, where the subset is "s1+s2"
+    split: NonNegativeInt
+    random_labels: NonNegativeInt  # how many are redrawn: among S₂, where the subset is "s1+s2"
+    corruption: NonNegativeInt
+    architecture: Architecture
+    width: PositiveInt
+    depth: PositiveInt
+    seed: NonNegativeInt
+    epochs: PositiveInt
+    batch_size: PositiveInt
+    learning_rate: float
+    milestones: tuple[int, ...]
+    decay: float
+    weight_decay: float
+    augmentation: Augmentation
+    precision: Precision
+    probe_point: ProbePoint
+    measure_on: MeasureOn
+    measure_every: NonNegativeInt
+    measure_last: PositiveInt
+    keep_mistakes: bool
+
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()[:20]
+
+    @cached_property
+    def shape(self) -> tuple[object, ...]:
+        """Runs of one shape take the same steps on the same data set, so they can train side by side."""
+        return tuple(self.model_dump(exclude={"split", "random_labels", "corruption", "seed"}).values())
+
+    @property
+    def network(self) -> str:
+        return f"{self.architecture.upper()}-{self.depth}-{self.width}"
+
+    @property
+    def images(self) -> int:
+        return self.train_size * (2 if self.subset == "s1+s2" else 1)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Every batch is full: an epoch's remainder is left out."""
+        return self.images // self.batch_size
+
+    def rate(self, epochs_done: int) -> float:
+        return self.learning_rate * self.decay ** sum(epochs_done >= step for step in self.milestones)
+
+    @property
+    def measured_epochs(self) -> list[int]:
+        regular = range(self.measure_every, self.epochs, self.measure_every) if self.measure_every else ()
+        return sorted({*regular, *range(self.epochs - self.measure_last + 1, self.epochs + 1)})

@@ -1,0 +1,103 @@
+"""The run store: a user's records and checkpoints, beside the read-only records that ship in the package.
+
+Every file is found from its key, so no command has to list the store to use it.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from effdepth.checkpoint import Checkpoint
+from effdepth.errors import EffdepthError
+from effdepth.files import BUNDLED, write_atomically
+from effdepth.record import Record
+from effdepth.spec import Spec
+
+
+def record_path(folder: Path, key: str) -> Path:
+    return folder / key[:2] / f"{key}.json"
+
+
+def _read(path: Path, key: str) -> Record:
+    record = Record.from_bytes(path.read_bytes(), str(path))
+    if record.key != key:
+        raise EffdepthError(f"The record {path} holds another run, {record.key}. Delete or rename it.")
+    return record
+
+
+class Store:
+    def __init__(self, root: Path, packaged: Path | None = BUNDLED / "figures" / "data") -> None:
+        self.root = root
+        self._packaged = packaged
+        self._known: dict[str, Record] = {}
+
+    def is_packaged(self, key: str) -> bool:
+        return self._packaged is not None and record_path(self._packaged, key).exists()
+
+    def get(self, spec: Spec) -> Record | None:
+        """The record of a run. A packaged record comes first, so that nothing can hide it."""
+        key = spec.key
+        if key not in self._known:
+            paths = (record_path(folder, key) for folder in (self._packaged, self.root / "runs") if folder)
+            if (path := next(filter(Path.exists, paths), None)) is None:
+                return None
+            self._known[key] = _read(path, key)
+        return self._known[key]
+
+    def add(self, record: Record) -> None:
+        """Keep a run's first record. The caller holds the run's lock."""
+        write_atomically(record_path(self.root / "runs", record.key), record.to_bytes())
+        self._known[record.key] = record
+        self._checkpoint_path(record.key).unlink(missing_ok=True)
+
+    def records(self) -> Iterator[Record]:
+        """The user's own records, one at a time."""
+        for path in sorted(self.root.glob("runs/??/[!.]*.json")):
+            yield _read(path, path.stem)
+
+    def lock(self, key: str) -> BaseFileLock | None:
+        """Claim a run, unless another process has it. The system frees the claim when its holder dies."""
+        lock = FileLock(self.root / "locks" / key[:2] / key, thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return None
+        return lock
+
+    def _checkpoint_path(self, key: str) -> Path:
+        return self.root / "checkpoints" / f"{key}.safetensors"
+
+    def checkpoint(self, key: str) -> Checkpoint | None:
+        path = self._checkpoint_path(key)
+        try:
+            return Checkpoint.from_bytes(path.read_bytes(), str(path))
+        except FileNotFoundError:
+            return None
+
+    def checkpointed_keys(self) -> set[str]:
+        return {path.stem for path in self.root.glob("checkpoints/[!.]*.safetensors")}
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        write_atomically(self._checkpoint_path(checkpoint.progress.spec.key), checkpoint.to_bytes())
+
+    def replicates(self, key: str) -> list[Record]:
+        """Later trainings of a run that already had a record."""
+        return [_read(path, key) for path in sorted((self.root / "replicates" / key).glob("[!.]*.json"))]
+
+    def add_replicate(self, record: Record) -> None:
+        write_atomically(self.root / "replicates" / record.key / f"{uuid4().hex}.json", record.to_bytes())
+
+
+class Replicates(Store):
+    """A view of a store in which every run is missing until it has been trained again."""
+
+    def __init__(self, originals: Store) -> None:
+        super().__init__(originals.root / "retraining", packaged=None)
+        self._originals = originals
+
+    def add(self, record: Record) -> None:
+        self._originals.add_replicate(record)
+        self._known[record.key] = record
+        self._checkpoint_path(record.key).unlink(missing_ok=True)
