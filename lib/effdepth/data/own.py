@@ -1,0 +1,55 @@
+"""A user's own data set: decoded once, and cached until one of its files changes."""
+
+import hashlib
+import io
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from effdepth.data.arrays import read_arrays
+from effdepth.data.class_folders import image_files, read_class_folders
+from effdepth.data.images import Images
+from effdepth.data.limits import require_within
+from effdepth.errors import EffdepthError
+from effdepth.files import cache_folder, write_atomically
+
+_HELD_OUT_ONE_IN = 5
+
+
+def _decode(source: Path) -> tuple[Images, str]:
+    reader = read_arrays if source.suffix.lower() == ".npz" and source.is_file() else read_class_folders
+    images, names, is_test, fingerprint = reader(source)
+    classes, labels = np.unique(names, return_inverse=True)
+    require_within("classes", len(classes), source)
+    if len(classes) < 2:
+        raise EffdepthError(f"{source} has a single class, {classes[0].item()!r}. At least two are needed.")
+    if not is_test.any():
+        random = np.random.default_rng(0)
+        for label in range(len(classes)):
+            is_test[random.permutation(np.flatnonzero(labels == label))[::_HELD_OUT_ONE_IN]] = True
+    counts = np.bincount(labels[~is_test], minlength=len(classes))
+    if counts.min() < 2:
+        raise EffdepthError(
+            f"The class {classes[counts.argmin()].item()!r} in {source} has {counts.min()} training images. "
+            "Each class needs at least two, besides its test images."
+        )
+    labels = labels.astype(np.int64)
+    return Images(images[~is_test], labels[~is_test], images[is_test], labels[is_test]), fingerprint
+
+
+def read_own(source: Path) -> tuple[Images, str]:
+    """The data set at a path, and its fingerprint. If it has no test set, a fifth of each class becomes one."""
+    files = sorted(source / entry.name for entry in image_files(source)) if source.is_dir() else [source]
+    stats = ((file, file.lstat() if not file.exists() else file.stat()) for file in files)
+    state = [(str(file.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
+    cached = cache_folder() / "decoded" / f"{hashlib.sha256(ascii(state).encode()).hexdigest()[:20]}.npz"
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(cached) as arrays:
+        return Images(*(arrays[name] for name in Images.__annotations__)), str(arrays["fingerprint"])
+    images, fingerprint = _decode(source)
+    buffer = io.BytesIO()
+    np.savez(buffer, fingerprint=fingerprint, **vars(images))
+    with suppress(EffdepthError):  # a cache that can't be written only costs time
+        write_atomically(cached, buffer.getvalue())
+    return images, fingerprint
