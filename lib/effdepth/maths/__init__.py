@@ -1,0 +1,1 @@
+"""Arrays in, numbers out. Nothing here knows of files, workers or notebooks."""

@@ -1,0 +1,153 @@
+"""NCC error (Equation 2) and CDNV (Appendix A.3), from features that arrive a batch at a time.
+
+Memory is bounded by one batch and the class means. All sums are taken in float64.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from effdepth.errors import EffdepthError
+
+# Training features up to this size are kept, which saves the second pass over the training set.
+KEPT_BYTES = 256 * 2**20
+
+Visit = Callable[[Any, Tensor], None]  # takes a layer's name and its features, of shape (N, D)
+Forward = Callable[[Any, Visit], object]  # runs a batch of inputs, and visits each layer in turn
+Batches = Callable[[], Iterable[tuple[Any, Tensor]]]  # starts a pass over (inputs, labels)
+
+
+class NonFiniteFeatures(EffdepthError):
+    pass
+
+
+class Probe(NamedTuple):
+    ncc_train_error: float
+    ncc_test_error: float
+    cdnv_train: float
+    cdnv_test: float
+
+
+class Moments:
+    """Each class's count, mean, and sum of squared distances from that mean.
+
+    Batches are merged by the update of Chan, Golub and LeVeque. It never subtracts two large sums, so
+    the variance stays accurate when a class has collapsed to a point.
+    """
+
+    def __init__(self, classes: int, like: Tensor) -> None:
+        self.counts = like.new_zeros(classes, dtype=torch.float64)
+        self.means = like.new_zeros(classes, like.shape[1], dtype=torch.float64)
+        self.squares = torch.zeros_like(self.counts)
+
+    def add(self, features: Tensor, labels: Tensor) -> None:
+        features = features.to(torch.float64, copy=True)
+        members = features.new_zeros(len(self.counts), len(labels)).scatter_(0, labels[None], 1)
+        counts = members.sum(1)
+        means = members @ features / counts.clamp(min=1)[:, None]
+        residuals = features.addmm_(members.T, means, alpha=-1)
+        shift, weight = means - self.means, counts / (self.counts + counts).clamp(min=1)
+        self.squares += members @ torch.linalg.vector_norm(residuals, dim=1).square()
+        self.squares += shift.square().sum(1) * self.counts * weight
+        self.means += shift * weight[:, None]
+        self.counts += counts
+
+    def cdnv(self) -> float:
+        """(Var₁ + Var₂) / 2‖μ₁ − μ₂‖², averaged over the pairs of classes that are present."""
+        present = self.counts > 0
+        variances, means = (self.squares / self.counts)[present], self.means[present]
+        first, second = torch.triu_indices(len(means), len(means), 1, device=means.device)
+        return float(((variances[first] + variances[second]) / (2 * torch.pdist(means).square())).mean())
+
+
+class NearestCentre:
+    """The classifier that picks the class with the nearest mean, as one matrix product."""
+
+    def __init__(self, moments: Moments) -> None:
+        origin = moments.counts @ moments.means / moments.counts.sum()
+        self.centres = moments.means - origin
+        self.offsets = -(self.centres @ origin) - self.centres.square().sum(1) / 2
+        self.offsets[moments.counts == 0] = -torch.inf
+
+    def mistakes(self, features: Tensor, labels: Tensor) -> int:
+        scores = torch.addmm(self.offsets, features.double(), self.centres.T)
+        return int((scores.argmax(1) != labels).sum())
+
+
+def _sweep(forward: Forward, batches: Batches, take: Callable[[Hashable, Tensor, Tensor], None]) -> None:
+    for inputs, labels in batches():
+
+        def visit(name: Hashable, features: Tensor, labels: Tensor = labels) -> None:
+            take(name, features, labels.to(features.device))
+
+        forward(inputs, visit)
+
+
+def _accumulate(
+    layers: dict[Any, Moments], name: Hashable, features: Tensor, labels: Tensor, classes: int
+) -> None:
+    if name not in layers:
+        layers[name] = Moments(classes, features)
+    layers[name].add(features, labels)
+
+
+def _require_finite(layers: dict[Any, Moments], role: str) -> None:
+    for name, moments in layers.items():
+        if not moments.squares.isfinite().all():
+            raise NonFiniteFeatures(
+                f"Layer {name!r} has non-finite features (NaN or infinity) on the {role} set. "
+                "Check the inputs and the weights, and try float32 if the model is in half precision."
+            )
+
+
+def probe_layers(forward: Forward, train: Batches, test: Batches | None, classes: int) -> dict[Any, Probe]:
+    """Probe every layer that `forward` visits, in at most three passes. Labels count from 0.
+
+    Test NCC uses the training means, and test CDNV the test set's own.
+    """
+    trained: dict[Any, Moments] = {}
+    tested: dict[Any, Moments] = {}
+    kept: list[tuple[Hashable, Tensor, Tensor]] = []
+    size = 0
+
+    def learn_means(name: Hashable, features: Tensor, labels: Tensor) -> None:
+        nonlocal size
+        _accumulate(trained, name, features, labels, classes)
+        size += features.nbytes
+        if size <= KEPT_BYTES:
+            kept.append((name, features.clone(), labels))  # a later in-place operation may change them
+        else:
+            kept.clear()
+
+    _sweep(forward, train, learn_means)
+    _require_finite(trained, "training")
+    centres = {name: NearestCentre(moments) for name, moments in trained.items()}
+    train_wrong, train_seen, test_wrong = Counter[Hashable](), Counter[Hashable](), Counter[Hashable]()
+
+    def count_train(name: Hashable, features: Tensor, labels: Tensor) -> None:
+        train_wrong[name] += centres[name].mistakes(features, labels)
+        train_seen[name] += len(labels)
+
+    def count_test(name: Hashable, features: Tensor, labels: Tensor) -> None:
+        test_wrong[name] += centres[name].mistakes(features, labels)
+        _accumulate(tested, name, features, labels, classes)
+
+    if size > KEPT_BYTES:
+        _sweep(forward, train, count_train)
+    while kept:
+        count_train(*kept.pop())
+    if test is not None:
+        _sweep(forward, test, count_test)
+        _require_finite(tested, "test")
+    return {
+        name: Probe(
+            train_wrong[name] / train_seen[name],
+            test_wrong[name] / float(tested[name].counts.sum()) if tested else torch.nan,
+            moments.cdnv(),
+            tested[name].cdnv() if tested else torch.nan,
+        )
+        for name, moments in trained.items()
+    }

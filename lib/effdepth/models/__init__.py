@@ -1,0 +1,1 @@
+"""The paper's networks, and the measurements that apply to any torch module."""
