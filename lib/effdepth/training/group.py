@@ -1,0 +1,125 @@
+"""The training loop, for a group of runs of one shape that stand at the same epoch."""
+
+import math
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from effdepth import __version__
+from effdepth.checkpoint import Checkpoint, Progress
+from effdepth.data import sampling
+from effdepth.maths.probes import NonFiniteFeatures
+from effdepth.record import Ending, Origin, Record
+from effdepth.spec import Spec
+from effdepth.training.batched import BatchedTrainer
+from effdepth.training.devices import device_name
+from effdepth.training.inputs import DeviceData
+from effdepth.training.measuring import Examiner
+from effdepth.training.plain import PlainTrainer, initial_network, initial_state
+from effdepth.training.trainer import Trainer
+
+
+class Group:
+    def __init__(self, runs: Sequence[Spec | Checkpoint], data: DeviceData, trainer: str = "batched") -> None:
+        """`trainer` is "plain", "batched", or "graph" for the batched one with CUDA graph replay."""
+        self._data, self._began = data, time.perf_counter()
+        self._runs = [Progress(spec=run) if isinstance(run, Spec) else run.progress for run in runs]
+        self._histories = [list(run.history) for run in self._runs]
+        self._endings: dict[int, Ending | None] = {}  # of the members that are over; None if they diverged
+        self.spec, self.epochs_done = self._runs[0].spec, self._runs[0].epochs_done
+        self._sets = [sampling.training_set(run.spec, data.train_labels) for run in self._runs]
+        states = [self._state(run) for run in runs]
+        self.trainer: Trainer = (
+            PlainTrainer(self.spec, states)
+            if trainer == "plain"
+            else BatchedTrainer(self.spec, states, graph=trainer == "graph")
+        )
+
+    def _state(self, run: Spec | Checkpoint) -> dict[str, Tensor]:
+        if isinstance(run, Spec):
+            state = initial_state(initial_network(run, self._data.channels, self._data.classes))
+        else:
+            state = {name: torch.tensor(array) for name, array in run.tensors.items()}
+        return {name: tensor.to(self._data.device) for name, tensor in state.items()}
+
+    def batches(self) -> list[tuple[Tensor, Tensor, Tensor | None]]:
+        """The coming epoch's image indices, labels and augmentation draws, uploaded in one go."""
+        orders = [sampling.batch_order(run.spec, self.epochs_done) for run in self._runs]
+
+        def in_order(columns: Sequence[np.ndarray]) -> Sequence[Tensor]:
+            ordered = [column[order] for column, order in zip(columns, orders, strict=True)]
+            return self._data.upload(np.stack(ordered, axis=1)).unbind()
+
+        draws: Sequence[Tensor | None] = [None] * self.spec.steps_per_epoch
+        if self.spec.augmentation != "none":
+            draws = in_order([sampling.augmentation_draws(run.spec, self.epochs_done) for run in self._runs])
+        indices, labels = zip(*self._sets, strict=True)
+        return list(zip(in_order(indices), in_order(labels), draws, strict=True))
+
+    def take_steps(self, batches: Sequence[tuple[Tensor, Tensor, Tensor | None]]) -> Tensor:
+        """Each member's mean loss over some steps. The host never waits for the device in here."""
+        data, rate = self._data, self.spec.rate(self.epochs_done)
+        total = torch.zeros(len(self._runs), device=data.device)
+        for indices, labels, draws in batches:
+            total += self.trainer.step(data.inputs(data.train, indices, draws), labels, rate)
+        return total / len(batches)
+
+    def _epoch(self) -> None:
+        losses = self.take_steps(self.batches()).tolist()
+        self.epochs_done += 1
+        due = self.epochs_done in self.spec.measured_epochs
+        for member, (run, loss) in enumerate(zip(self._runs, losses, strict=True)):
+            if not math.isfinite(loss):
+                self._endings[member] = None
+            if due and member not in self._endings:
+                examiner = Examiner(run.spec, self._data, self.trainer, member, self.epochs_done)
+                try:
+                    measurement, ending = examiner.measure(loss)
+                except NonFiniteFeatures:
+                    self._endings[member] = None
+                    continue
+                self._histories[member].append(measurement)
+                if ending:
+                    self._endings[member] = ending
+
+    def advance(self, seconds: float = math.inf) -> list[Record | Checkpoint]:
+        """Train for at least one epoch, and for as many more as fit in `seconds`."""
+        longest = 0.0
+        while len(self._endings) < len(self._runs):
+            began = time.perf_counter()
+            self._epoch()
+            longest = max(longest, time.perf_counter() - began)
+            if time.perf_counter() + longest - self._began > seconds:
+                break
+        share = (time.perf_counter() - self._began) / len(self._runs)
+        return [self._outcome(member, run.seconds + share) for member, run in enumerate(self._runs)]
+
+    def _outcome(self, member: int, seconds: float) -> Record | Checkpoint:
+        spec, history = self._runs[member].spec, self._histories[member]
+        if member not in self._endings:
+            state = self.trainer.state(member)
+            return Checkpoint(
+                Progress(spec=spec, epochs_done=self.epochs_done, seconds=seconds, history=history),
+                {name: tensor.cpu().numpy().copy(order="C") for name, tensor in state.items()},
+            )
+        origin = Origin(
+            device=device_name(self._data.device),
+            trainer=self.trainer.name,
+            side_by_side=len(self._runs),
+            seconds=round(seconds, 2),
+            date=datetime.now(UTC).date().isoformat(),
+            versions={"effdepth": __version__, "torch": str(torch.__version__), "numpy": np.__version__},
+        )
+        ending = self._endings[member]
+        return Record(
+            key=spec.key,
+            spec=spec,
+            status="finished" if ending else "diverged",
+            history=history,
+            ending=ending,
+            origin=origin,
+        )

@@ -1,0 +1,53 @@
+"""Timing a few steps on random images, from which the cost of whole runs is estimated."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from effdepth.data.images import SIDE, Images
+from effdepth.spec import Spec
+from effdepth.training.group import Group
+from effdepth.training.inputs import DeviceData
+from effdepth.training.measuring import Examiner
+
+_SECONDS = 0.2
+
+
+def _typical_seconds(action: Callable[[], object]) -> float:
+    """The median time of `action`, after one call to warm up."""
+    action()
+    times: list[float] = []
+    while sum(times) < _SECONDS:
+        began = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def time_group(
+    like: Spec, channels: int, classes: int, members: int, device: torch.device, trainer: str
+) -> tuple[float, float]:
+    """Seconds for one step of a whole group, and for one image in one pass of a measurement."""
+    light = like.architecture == "mlp" or device.type == "cuda"
+    count, random = max(like.batch_size * (8 if light else 1), classes), np.random.default_rng(0)
+    pixels, labels = (
+        random.integers(256, size=(count, channels, SIDE, SIDE), dtype=np.uint8),
+        np.arange(count) % classes,
+    )
+    data = DeviceData(Images(pixels, labels, pixels, labels), device)
+    changes = {
+        "subset": "all",
+        "train_size": count,
+        "random_labels": 0,
+        "learning_rate": 1e-3,
+        "weight_decay": 0,
+    }
+    specs = [Spec(**like.model_dump() | changes | {"seed": seed}) for seed in range(members)]
+    group = Group(specs, data, trainer)
+    batches = group.batches()[: 8 if device.type == "cuda" else 1]
+    step = _typical_seconds(lambda: group.take_steps(batches).tolist()) / len(batches)
+    examiner = Examiner(specs[0], data, group.trainer, 0, epoch=0)
+    return step, _typical_seconds(lambda: examiner.measure(0)) / (2 * count)
