@@ -1,0 +1,1 @@
+"""Getting missing runs trained, on this machine or on a cluster."""

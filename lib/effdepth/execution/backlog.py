@@ -1,0 +1,102 @@
+"""The runs that are still to be trained, and the choice of which group goes next."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from filelock import BaseFileLock
+
+from effdepth.checkpoint import Checkpoint
+from effdepth.execution.costs import Costs
+from effdepth.execution.plan import Demand
+from effdepth.spec import Spec
+from effdepth.store import Store
+
+
+@dataclass
+class Claim:
+    """A group of runs whose locks this process holds. Each is a spec until it has a checkpoint."""
+
+    store: Store
+    runs: list[Spec | Checkpoint] = field(default_factory=list)
+    locks: dict[str, BaseFileLock] = field(default_factory=dict)
+
+    def release(self) -> None:
+        for lock in self.locks.values():
+            lock.release()
+
+
+def epochs_done(run: Spec | Checkpoint) -> int:
+    return 0 if isinstance(run, Spec) else run.progress.epochs_done
+
+
+class Backlog:
+    """Experiments are served in order. Within one, unfinished runs go first, and then the longest."""
+
+    def __init__(self, demands: Sequence[Demand], costs: Costs) -> None:
+        self._demands, self._costs = demands, costs
+        self._queues: list[list[deque[Spec]]] = [[] for _ in demands]  # for each experiment, one per shape
+        self._complete: set[int] = set()
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self._complete) == len(self._demands)
+
+    def refresh(self, in_training: set[str]) -> None:
+        """Ask each experiment whose queues have run dry for its next runs."""
+        for index, demand in enumerate(self._demands):
+            if index in self._complete or any(self._queues[index]):
+                continue
+            if not (missing := demand.missing()):
+                self._complete.add(index)
+                continue
+            begun, shapes = demand.store.checkpointed_keys(), dict[object, deque[Spec]]()
+            for spec in sorted(missing, key=lambda spec: spec.key not in begun):
+                if spec.key not in in_training:
+                    shapes.setdefault(spec.shape, deque()).append(spec)
+            self._queues[index] = sorted(
+                shapes.values(),
+                key=lambda queue: (queue[0].key not in begun, -self._costs.seconds(queue[0], 1)),
+            )
+
+    def claim(self, idle_workers: int, seconds_left: float) -> Claim | None:
+        """The next group. With a time limit, one that can finish is preferred to one that can't."""
+        for must_finish in (True, False):
+            for demand, queues in zip(self._demands, self._queues, strict=True):
+                for queue in filter(None, queues):
+                    waiting = sum(len(queue) for queues in self._queues for queue in queues)
+                    most = min(self._costs.group_size(queue[0]), math.ceil(waiting / idle_workers))
+                    size = math.ceil(
+                        len(queue) / math.ceil(len(queue) / most)
+                    )  # equal groups, not a small last one
+                    if math.isfinite(seconds_left):
+                        size = self._size_that_finishes(queue[0], demand.store, size, seconds_left)
+                    if (size or not must_finish) and (claim := self._take(queue, demand.store, max(1, size))):
+                        return claim
+        return None
+
+    def _size_that_finishes(self, spec: Spec, store: Store, most: int, seconds: float) -> int:
+        left = 1 - epochs_done(store.checkpoint(spec.key) or spec) / spec.epochs
+        return next((n for n in range(most, 0, -1) if n * left * self._costs.seconds(spec, n) <= seconds), 0)
+
+    @staticmethod
+    def _take(queue: deque[Spec], store: Store, size: int) -> Claim | None:
+        """Lock up to `size` runs that stand at one epoch. A run that another process has is passed over."""
+        claim, at_other_epochs = Claim(store), []
+        while queue and len(claim.runs) < size and len(at_other_epochs) < 4 * size:
+            spec = queue.popleft()
+            if store.get(spec) or not (lock := store.lock(spec.key)):
+                continue
+            if store.get(spec):  # it was finished just before the lock came free
+                lock.release()
+                continue
+            run = store.checkpoint(spec.key) or spec
+            if claim.runs and epochs_done(run) != epochs_done(claim.runs[0]):
+                lock.release()
+                at_other_epochs.append(spec)
+                continue
+            claim.runs.append(run)
+            claim.locks[spec.key] = lock
+        queue.extendleft(reversed(at_other_epochs))
+        return claim if claim.runs else None

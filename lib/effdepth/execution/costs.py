@@ -1,0 +1,101 @@
+"""How many runs to train side by side, and how long they will take on the workers at hand."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import product
+
+from effdepth.data.images import SIDE, Facts
+from effdepth.execution import tasks
+from effdepth.execution.workers import Workers
+from effdepth.spec import Spec
+
+_MOST_ON_CPU, _MOST_ON_GPU = 16, 128
+_CPU_GROUP_WEIGHTS = 5_000_000  # beyond this many, a group gains nothing on its members alone
+_TIMED_BLOCK_WEIGHTS = 500_000  # deeper networks than this are extrapolated, to keep calibration short
+# The last measurement also probes the second point; a clean run of a split then passes over S₂ and S₁ ∪ S₂.
+_LAST_MEASUREMENT, _PASSES_FOR_SPLIT = 1.7, 2.5
+
+
+def _family(spec: Spec) -> tuple[object, ...]:
+    return spec.fingerprint, spec.architecture, spec.width, spec.batch_size, spec.precision, spec.augmentation
+
+
+def _between(x: float, xs: tuple[int, int], ys: list[float]) -> float:
+    """The line through two points, at x. Noise in the timings isn't allowed to make it fall."""
+    return ys[0] + max(0, ys[1] - ys[0]) * (x - xs[0]) / (xs[1] - xs[0]) if xs[1] > xs[0] else ys[0]
+
+
+class Costs:
+    """A step's time is taken as linear in the depth and in the size of the group, between timed extremes."""
+
+    def __init__(
+        self, workers: Workers, trainer: str, facts: Mapping[str, Facts], specs: Iterable[Spec]
+    ) -> None:
+        """Calibrate for runs like `specs`. `facts` has their data sets, by fingerprint."""
+        self._machine, self._trainer, self._facts = workers.machine, trainer, facts
+        families: dict[tuple[object, ...], list[Spec]] = {}
+        for spec in specs:
+            families.setdefault(_family(spec), []).append(spec)
+        self._ranges, timings = {}, {}
+        for family, members in families.items():
+            like, depths = members[0], [spec.depth for spec in members]
+            cheap = like.architecture == "mlp" or self._machine.has_gpu
+            deepest = min(max(depths), 200 if cheap else max(2, _TIMED_BLOCK_WEIGHTS // like.width**2 // 4))
+            shallowest = min(depths) if deepest == max(depths) else 1
+            largest = min(self.group_size(max(members, key=lambda spec: spec.depth)), len(members))
+            self._ranges[family] = (shallowest, deepest), (1, largest)
+            for depth, size in set(product(*self._ranges[family])):
+                data, spec = facts[like.fingerprint], Spec(**like.model_dump() | {"depth": depth})
+                arguments = (spec, data.channels, data.classes, size, trainer)
+                timings[family, depth, size] = workers.submit(tasks.calibrate, *arguments)
+        self._timings = {point: future.result() for point, future in timings.items()}
+
+    def group_size(self, spec: Spec) -> int:
+        """The most runs of this shape that it pays to train side by side, and that fit in memory."""
+        if self._trainer == "plain":
+            return 1
+        pixels = self._facts[spec.fingerprint].channels * SIDE * SIDE
+        if spec.architecture == "mlp":
+            weights = (pixels + spec.depth * spec.width) * spec.width
+            activations = pixels + spec.depth * spec.width
+        else:
+            convolutions = spec.depth * (2 if spec.architecture == "convres" else 1)
+            weights = (9 * convolutions + 4) * spec.width**2
+            activations = pixels + (convolutions + 6) * 64 * spec.width
+        if not self._machine.has_gpu:
+            return (
+                max(1, min(_MOST_ON_CPU, _CPU_GROUP_WEIGHTS // weights)) if spec.architecture == "mlp" else 1
+            )
+        needed = 4 * (5 * weights + 4 * spec.batch_size * activations) + 32 * spec.images
+        indexable = 2**31 // (256 * spec.width * spec.batch_size)  # cuDNN indexes a tensor with 32 bits
+        return max(1, min(_MOST_ON_GPU, indexable, self._machine.free_bytes // 2 // needed))
+
+    def seconds(self, spec: Spec, members: int) -> float:
+        """One worker's time for a whole run, as its share of a group of `members`."""
+        family = _family(spec)
+        depths, sizes = self._ranges[family]
+
+        def timed(size: int, which: int) -> float:
+            return _between(
+                spec.depth, depths, [self._timings[family, depth, size][which] for depth in depths]
+            )
+
+        members = min(members, sizes[1])
+        step = _between(members, sizes, [timed(size, 0) for size in sizes]) / members
+        images = (spec.images + self._facts[spec.fingerprint].test_images) * (
+            len(spec.measured_epochs) - 1 + _LAST_MEASUREMENT
+        )
+        images += spec.images * _PASSES_FOR_SPLIT if spec.subset == "s1" else 0
+        return step * spec.steps_per_epoch * spec.epochs + timed(1, 1) * images
+
+    def each(self, specs: Iterable[Spec], workers: int) -> dict[str, float]:
+        """Each run's share of a worker's time, by key, when all of them are trained."""
+        unique = {spec.key: spec for spec in specs}
+        counts = Counter(spec.shape for spec in unique.values())
+        fair = math.ceil(len(unique) / workers)
+        seconds = {
+            spec.shape: self.seconds(spec, min(counts[spec.shape], self.group_size(spec), fair))
+            for spec in {spec.shape: spec for spec in unique.values()}.values()
+        }
+        return {key: seconds[spec.shape] for key, spec in unique.items()}

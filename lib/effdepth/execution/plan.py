@@ -1,0 +1,80 @@
+"""What is left to train, and how long that will take."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from effdepth.execution.costs import Costs
+from effdepth.spec import Spec
+from effdepth.store import Store
+
+
+class Demand(Protocol):
+    """The part of an experiment that training sees."""
+
+    store: Store
+
+    def specs(self) -> list[Spec]: ...
+
+    def missing(self) -> list[Spec]: ...
+
+    def outlook(self) -> tuple[list[Spec], list[Spec]]: ...
+
+
+class Estimate(NamedTuple):
+    """Each pair is the least and the most. They differ where the bound's second stage isn't known yet."""
+
+    in_hand: int
+    to_train: tuple[int, int]
+    seconds: tuple[float, float]
+
+
+def seconds_left(costs: Costs, specs: Iterable[Spec], store: Store, workers: int) -> dict[str, float]:
+    """Each run's share of a worker's time, less what its checkpoint has done."""
+    seconds = costs.each(specs, workers)
+    for key in store.checkpointed_keys() & seconds.keys():
+        if checkpoint := store.checkpoint(key):
+            seconds[key] *= 1 - checkpoint.progress.epochs_done / checkpoint.progress.spec.epochs
+    return seconds
+
+
+def estimate(demands: Sequence[Demand], costs: Costs | None, workers: int) -> Estimate:
+    """For some experiments together, with each shared run counted once. `costs` is None if none is missing."""
+    in_hand: set[tuple[Store, str]] = set()
+    ends: tuple[dict[tuple[Store, str], float], ...] = ({}, {})
+    for demand in demands:
+        store, missing = demand.store, demand.missing()
+        in_hand |= {(store, spec.key) for spec in demand.specs() if store.get(spec)}
+        for end, later in zip(ends, demand.outlook(), strict=True) if missing and costs else ():
+            assert costs
+            end |= {
+                (store, key): s for key, s in seconds_left(costs, missing + later, store, workers).items()
+            }
+    least, most = (max(sum(end.values()) / workers, max(end.values(), default=0)) for end in ends)
+    return Estimate(len(in_hand), (len(ends[0]), len(ends[1])), (least, max(least, most)))
+
+
+def duration(seconds: float) -> str:
+    for unit, size, below in (("s", 1, 100), ("min", 60, 100), ("h", 3600, 48)):
+        if seconds / size < below:
+            return f"{seconds / size:.{int(unit != 's' and seconds / size < 10)}f} {unit}"
+    return f"{seconds / 86400:,.{int(seconds < 864_000)}f} days"
+
+
+def _span(texts: Iterable[str]) -> str:
+    return " to ".join(dict.fromkeys(texts))
+
+
+def format_plan(estimates: Mapping[str, Estimate]) -> str:
+    rows = [("notebook", "runs needed", "in hand", "time to train")]
+    for name, each in estimates.items():
+        needed = _span(f"{each.in_hand + count:,}" for count in each.to_train)
+        rows.append(
+            (
+                name,
+                needed,
+                f"{each.in_hand:,}",
+                _span(map(duration, each.seconds)) if each.to_train[1] else "none",
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(f"{a:{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}  {d}" for a, b, c, d in rows)

@@ -1,0 +1,1 @@
+"""Which runs a notebook needs, and the tidy tables that they make."""

@@ -1,0 +1,56 @@
+"""The δ² experiment: how often more label noise gives a smaller effective depth (Section 4.2)."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise, product
+
+import pandas as pd
+
+from effdepth.errors import EffdepthError
+from effdepth.experiments.experiment import SPLIT_NAMES, Experiment, Run, Setting, depth_of
+from effdepth.maths.bound import delta2
+from effdepth.spec import Spec
+
+
+class Delta2(Experiment):
+    names = Experiment.names - SPLIT_NAMES - {"noise_levels", "seeds"} | {"splits", "guesses"}
+    halves = True
+
+    @staticmethod
+    def _row(setting: Setting, depth: int, split: int) -> list[Spec]:
+        values = setting.values
+        if len(values.guesses) < 2:
+            raise EffdepthError("δ² compares noise levels, so guesses needs at least two values.")
+        return [setting.spec("s1+s2", depth, values.first_seed, guess, split) for guess in values.guesses]
+
+    def needed(self) -> Sequence[Run]:
+        return [
+            Run(setting, spec, guess)
+            for setting in self.settings
+            for depth, split in product(setting.values.depths, range(setting.values.splits))
+            for spec, guess in zip(self._row(setting, depth, split), setting.values.guesses, strict=True)
+        ]
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """A row for each p but the largest. A split with a diverged run is left out, and counted."""
+        rows = []
+        for setting in self.settings:
+            values = setting.values
+            for depth in values.depths:
+                splits = [
+                    [*map(self.record, self._row(setting, depth, split))] for split in range(values.splits)
+                ]
+                depths = [
+                    [depth_of(r, values.epsilon) for r in row] for row in splits if all(r.ending for r in row)
+                ]
+                head = (setting.label, setting.facts.fingerprint, splits[0][0].spec.network)
+                pairs = zip(pairwise(values.guesses), delta2(depths), strict=True) if depths else ()
+                for level, ((guess, larger), (share, ties)) in enumerate(pairs):
+                    never = sum(row[level] is None for row in depths)
+                    counts = (len(depths), never, len(splits) - len(depths))
+                    rows.append(
+                        (*head, guess, round(larger / guess - 1, 9), float(share), float(ties), *counts)
+                    )
+        columns = ["setting", "fingerprint", "network", "guess", "alpha", "delta2", "ties"]
+        return pd.DataFrame(rows, columns=[*columns, "splits", "never_separate", "diverged_splits"])

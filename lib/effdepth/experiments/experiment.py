@@ -1,0 +1,207 @@
+"""What all experiments share: turning settings into run specs, and records into tidy rows."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import pandas as pd
+
+from effdepth.data.images import Facts
+from effdepth.data.sampling import share_of
+from effdepth.data.sources import describe
+from effdepth.errors import EffdepthError
+from effdepth.maths.depth import effective_depth
+from effdepth.maths.norms import NAMES as NORM_NAMES
+from effdepth.parameters.schema import NAMES, Settings
+from effdepth.record import Record
+from effdepth.spec import Spec, Subset
+from effdepth.store import Store
+
+SPLIT_NAMES = frozenset({"splits", "corruptions", "attempts", "guesses", "reading", "corrupted_epochs_share"})
+_LABELS = {
+    "train_size": "m = {:,}",
+    "recipe": "recipe {}",
+    "corrupted_epochs_share": "epochs × {:g} if corrupted",
+}
+
+
+class Setting:
+    """One entry of `settings`, together with its data set's facts."""
+
+    def __init__(self, values: Settings, facts: Facts, halves: bool) -> None:
+        """With `halves`, the training set has to hold two disjoint sets of `train_size` images."""
+        self.values, self.facts, self.label = values, facts, f"{facts.title}, {values.family}"
+        largest = facts.smallest_class // (2 if halves else 1) * facts.classes
+        if values.train_size == "all":
+            self.size = largest if halves else facts.train_images
+            return
+        self.size = values.train_size
+        if self.size > largest:
+            sets = "two disjoint balanced sets" if halves else "a balanced set"
+            raise EffdepthError(
+                f"train_size is {self.size:,}, but {facts.title} has room for {sets} of at most {largest:,} "
+                "images. Lower it, or use all."
+            )
+        if self.size % facts.classes:
+            raise EffdepthError(
+                f"train_size is {self.size:,}, which can't be balanced over {facts.classes} classes. "
+                f"Use a multiple of {facts.classes}, or all."
+            )
+
+    def spec(
+        self,
+        subset: Subset,
+        depth: int,
+        seed: int,
+        noise: float = 0,
+        split: int = 0,
+        corruption: int = 0,
+        epochs_share: float = 1,
+        keep_mistakes: bool = False,
+    ) -> Spec:
+        """A run's spec. Settings that have no effect get one value, so that equal runs have equal keys."""
+        values = self.values
+        epochs = max(1, round(values.epochs * epochs_share))
+        steps = [round(step * (epochs if step < 1 else epochs_share)) for step in values.milestones]
+        milestones = tuple(sorted(step for step in steps if step < epochs))
+        return Spec(
+            dataset=self.facts.name,
+            fingerprint=self.facts.fingerprint,
+            subset=subset,
+            train_size=self.size,
+            split=split,
+            random_labels=share_of(noise, self.size),
+            corruption=corruption,
+            architecture=values.architecture,
+            width=values.width,
+            depth=depth,
+            seed=seed,
+            epochs=epochs,
+            batch_size=min(values.batch_size, self.size),
+            learning_rate=values.learning_rate,
+            milestones=milestones,
+            decay=values.decay if milestones else 1,
+            weight_decay=values.weight_decay,
+            augmentation=values.augmentation,
+            precision=values.precision,
+            probe_point="output" if values.architecture == "convres" else values.probe_point,
+            measure_on="plain" if values.augmentation == "none" else values.measure_on,
+            measure_every=values.measure_every if values.measure_every < epochs else 0,
+            measure_last=min(values.measure_last, epochs),
+            keep_mistakes=keep_mistakes,
+        )
+
+
+class Run(NamedTuple):
+    """A spec, with the part that it plays in an experiment."""
+
+    setting: Setting
+    spec: Spec
+    noise: float = 0
+
+
+def depth_of(record: Record, epsilon: float) -> int | None:
+    """A run's final effective depth. A diverged run has none."""
+    return effective_depth(record.history[-1].layers.ncc_train_error, epsilon) if record.ending else None
+
+
+class Experiment:
+    """Names the runs that it needs, given the records so far, and then tabulates them."""
+
+    names: ClassVar[frozenset[str]] = frozenset(NAMES)  # the parameters that have an effect
+    halves: ClassVar[bool] = False
+
+    def __init__(self, settings: Sequence[Settings], store: Store) -> None:
+        self.store = store
+        facts = {dataset: describe(dataset) for dataset in {values.dataset for values in settings}}
+        self.settings = [
+            Setting(values, facts[values.dataset], self.halves) for values in dict.fromkeys(settings)
+        ]
+        self.device = settings[0].device
+        self._tell_apart()
+
+    def _tell_apart(self) -> None:
+        """Extend equal labels by the parameters in which their settings differ."""
+        for name in ("train_size", "recipe", "corrupted_epochs_share", *NAMES):
+            for label in dict.fromkeys(setting.label for setting in self.settings):
+                alike = [setting for setting in self.settings if setting.label == label]
+                values = [each.size if name == "train_size" else getattr(each.values, name) for each in alike]
+                for setting, value in zip(alike, values, strict=True):
+                    if len(set(values)) > 1 and (name, value) != ("corrupted_epochs_share", 1):
+                        setting.label += ", " + _LABELS.get(name, f"{name} {{}}").format(value)
+
+    def needed(self) -> Sequence[Run]:
+        """Every run that is known to be needed, whether it is in hand or not."""
+        raise NotImplementedError
+
+    def outlook(self) -> tuple[list[Spec], list[Spec]]:
+        """Stand-ins for the fewest and the most runs that may be named later."""
+        return [], []
+
+    def specs(self) -> list[Spec]:
+        return list({run.spec.key: run.spec for run in self.needed()}.values())
+
+    def missing(self) -> list[Spec]:
+        return [spec for spec in self.specs() if self.store.get(spec) is None]
+
+    def record(self, spec: Spec) -> Record:
+        if (record := self.store.get(spec)) is None:
+            raise EffdepthError(
+                f"Run {spec.key} ({spec.network}) is not recorded. `effdepth train` trains it."
+            )
+        return record
+
+    def records(self) -> list[Record]:
+        """Every record that the results rest on."""
+        return [self.record(spec) for spec in self.specs()]
+
+    def _described(self) -> Iterator[tuple[dict[str, Any], Run, Record]]:
+        for run in {(run.setting.label, run.noise, run.spec.key): run for run in self.needed()}.values():
+            spec = run.spec
+            row = {
+                "setting": run.setting.label,
+                "network": spec.network,
+                "depth": spec.depth,
+                "noise": run.noise,
+            }
+            yield row | {"split": spec.split, "seed": spec.seed, "key": spec.key}, run, self.record(spec)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run. `effective_depth` is NaN where no layer separates; a diverged run is all NaN."""
+        numbers = ["train_error", "test_error", "effective_depth", "other_point_depth", *NORM_NAMES]
+        rows = []
+        for row, run, record in self._described():
+            row |= {"subset": run.spec.subset, "diverged": record.ending is None} | dict.fromkeys(numbers)
+            if ending := record.ending:
+                last, epsilon = record.history[-1], run.setting.values.epsilon
+                other = next(
+                    layers for point, layers in ending.points.items() if point != run.spec.probe_point
+                )
+                row |= {"train_error": last.train_error, "test_error": last.test_error} | ending.log10_bounds
+                row["effective_depth"] = depth_of(record, epsilon)
+                row["other_point_depth"] = effective_depth(other.ncc_train_error, epsilon)
+            rows.append(row)
+        return pd.DataFrame(rows).astype(dict.fromkeys(numbers, float))
+
+    @cached_property
+    def layers(self) -> pd.DataFrame:
+        """A row for each layer at each measured epoch, of the runs that didn't diverge."""
+        probes = ["ncc_train_error", "ncc_test_error", "cdnv_train", "cdnv_test"]
+        columns = ["setting", "network", "depth", "noise", "split", "seed", "key"]
+        columns += ["epoch", "train_error", "test_error", "layer", *probes]
+        rows = [
+            (*row.values(), each.epoch, each.train_error, each.test_error, layer, *values)
+            for row, _, record in self._described()
+            if record.ending
+            for each in record.history
+            for layer, values in enumerate(
+                zip(*(getattr(each.layers, name) for name in probes), strict=True), 1
+            )
+        ]
+        return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(probes, float))
+
+    @cached_property
+    def final_layers(self) -> pd.DataFrame:
+        """The rows of `layers` at the end of training."""
+        return self.layers[self.layers["epoch"] == self.layers.groupby("key")["epoch"].transform("max")]

@@ -1,0 +1,53 @@
+"""Sweeps over depth, label noise and seed, on one fixed training set (Figures 1–3 and 5–19)."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import product
+from typing import ClassVar
+
+import pandas as pd
+
+from effdepth.experiments.experiment import SPLIT_NAMES, Experiment, Run
+from effdepth.maths.depth import effective_depth
+from effdepth.spec import Subset
+
+
+class Sweep(Experiment):
+    names = Experiment.names - SPLIT_NAMES
+    keep_mistakes: ClassVar[bool] = False
+
+    @cached_property
+    def _grid(self) -> list[Run]:
+        runs = []
+        for setting in self.settings:
+            values = setting.values
+            subset: Subset = "all" if values.train_size == "all" else "balanced"
+            for depth, noise, seed in product(values.depths, values.noise_levels, values.seed_numbers):
+                spec = setting.spec(subset, depth, seed, noise, keep_mistakes=self.keep_mistakes)
+                runs.append(Run(setting, spec, noise))
+        return runs
+
+    def needed(self) -> Sequence[Run]:
+        return self._grid
+
+    def depths_by_epsilon(self, epsilons: Iterable[float]) -> pd.DataFrame:
+        """Each run's effective depth at each ε, averaged over its last k = 1 and k = `measure_last` epochs.
+
+        Here an epoch at which no layer separates counts as L, as in Definition 1, and `separates` is the
+        share of the k epochs at which one does.
+        """
+        rows, epsilons = [], list(epsilons)
+        for row, run, record in self._described():
+            for last, epsilon in product(
+                sorted({1, run.spec.measure_last}) if record.ending else (), epsilons
+            ):
+                depths = [
+                    effective_depth(each.layers.ncc_train_error, epsilon) for each in record.history[-last:]
+                ]
+                mean = sum(depth or run.spec.depth for depth in depths) / last
+                rows.append(
+                    (row["setting"], row["depth"], last, epsilon, mean, sum(map(bool, depths)) / last)
+                )
+        return pd.DataFrame(
+            rows, columns=["setting", "depth", "last", "epsilon", "effective_depth", "separates"]
+        )

@@ -1,0 +1,124 @@
+"""A layer of parameters: one file, or the command line. Later layers override earlier ones."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from effdepth.data.named import NAMED
+from effdepth.errors import EffdepthError
+from effdepth.parameters.schema import coerce
+
+
+class _Located(dict[str, Any]):
+    """A mapping from a file, which knows the line of each of its names."""
+
+    lines: dict[str, int]
+
+
+@dataclass
+class Layer:
+    values: dict[str, Any] = field(default_factory=dict)
+    settings: list[dict[str, Any]] | None = None
+    profile: str | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], source: str, inside_settings: bool = False) -> "Layer":
+        """Check and coerce names and values. `source` says in an error where they came from."""
+        layer = cls()
+        for typed, value in given.items():
+            where = f"{source}, line {given.lines[typed]}" if isinstance(given, _Located) else source
+            name = _plain_name(typed)
+            if inside_settings and name in ("settings", "profile", "device"):
+                raise EffdepthError(f"{where}: {name} applies to a whole notebook. Move it out of settings.")
+            if name == "profile":
+                layer.profile = str(value)
+            elif name == "settings":
+                entries = _parse(value, where) if isinstance(value, str) else value
+                if (
+                    not entries
+                    or not isinstance(entries, list)
+                    or not all(isinstance(e, dict) for e in entries)
+                ):
+                    raise EffdepthError(f"{where}: settings takes a list of entries, such as '- width: 50'.")
+                layer.settings = [cls.of(entry, source, inside_settings=True).values for entry in entries]
+            else:
+                layer.values[name] = coerce(name, value, where)
+        return layer
+
+    @classmethod
+    def read(cls, path: Path) -> "Layer":
+        try:
+            content = path.read_bytes()
+            text = content.decode(json.detect_encoding(content))
+        except OSError as error:
+            raise EffdepthError(f"Cannot read the parameter file {path}: {error.strerror}.") from None
+        except UnicodeDecodeError as error:
+            line = content[: error.start].count(b"\n") + 1
+            raise EffdepthError(f"{path}, line {line}: this is not Unicode text. Save it as UTF-8.") from None
+        given = _parse(text, str(path))
+        if not isinstance(given, dict | None):
+            raise EffdepthError(f"{path}, line 1: a parameter file has lines of the form 'name: value'.")
+        return cls.of(given or {}, str(path))
+
+    @property
+    def names(self) -> set[str]:
+        return set(self.values).union(*self.settings or ())
+
+
+def _plain_name(typed: object) -> str:
+    return str(typed).strip().lower().replace("-", "_")
+
+
+def _parse(text: str, source: str) -> Any:
+    """YAML in which every scalar stays text, since only a parameter's declared type says what it is."""
+
+    def plain(node: yaml.Node, depth: int) -> Any:
+        if depth > 4:
+            raise EffdepthError(f"{source}, line {node.start_mark.line + 1}: this is nested too deeply.")
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item, depth + 1) for item in node.value]
+        if isinstance(node, yaml.ScalarNode):
+            return node.value
+        mapping = _Located()
+        mapping.lines = {}
+        for key, value in node.value:
+            name, line = _plain_name(key.value), key.start_mark.line + 1
+            if name in mapping:
+                raise EffdepthError(
+                    f"{source}, line {line}: {name} is already set on line {mapping.lines[name]}."
+                )
+            mapping[name], mapping.lines[name] = plain(value, depth + 1), line
+        return mapping
+
+    text = text.replace("\t", "  ").replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark if "simple key" in str(error.context) else error.problem_mark
+        raise EffdepthError(
+            f"{source}, line {mark.line + 1 if mark else 1}: not YAML: {error.problem}."
+        ) from None
+    except yaml.reader.ReaderError as error:
+        line = text[: error.position].count("\n") + 1
+        raise EffdepthError(f"{source}, line {line}: there is a control character. Remove it.") from None
+    return None if root is None else plain(root, 0)
+
+
+def combine(layers: Iterable[Layer], names: Collection[str]) -> list[dict[str, Any]]:
+    """The values of `names` in each entry of `settings`, once all the layers are applied.
+
+    A layer with its own `settings` replaces the entries. A layer without overrides every entry.
+    """
+    shared: dict[str, Any] = {}
+    entries: list[dict[str, Any]] = [{}]
+    for layer in layers:
+        values = layer.values
+        if "dataset" in values and values["dataset"] not in NAMED:
+            values = {"train_size": "all"} | values  # an earlier size was chosen for other data
+        shared |= values
+        entries = layer.settings or [entry | values for entry in entries]
+    return [{name: value for name, value in (shared | entry).items() if name in names} for entry in entries]
