@@ -35,9 +35,7 @@ def sampling_term(splits: int, delta: float = DELTA) -> float:
     return math.sqrt(math.log(2 / delta) / (2 * splits))
 
 
-def with_all_terms(
-    first: Fraction | float, guess: float, splits: int, alpha: float = 1, delta2: float = 0
-) -> float:
+def with_all_terms(first: Fraction | float, guess: float, splits: int, alpha: float = 1, delta2: float = 0) -> float:
     """Proposition 4's right side, with δ¹ taken as 0."""
     return float(first) + (1 + alpha) * guess + delta2 + sampling_term(splits)
 

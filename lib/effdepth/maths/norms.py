@@ -47,8 +47,6 @@ def log10_bounds(
     }
     with np.errstate(divide="ignore"):  # a network that hasn't moved has spectral bounds of zero
         return {
-            name: float(
-                np.log10(terms).sum() - np.log10(gamma * images ** (1 / 3 if name == "l3_1_5" else 0.5))
-            )
+            name: float(np.log10(terms).sum() - np.log10(gamma * images ** (1 / 3 if name == "l3_1_5" else 0.5)))
             for name, terms in factors.items()
         }

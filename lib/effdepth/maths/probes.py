@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from effdepth.errors import EffdepthError
 
@@ -38,12 +39,15 @@ class Moments:
     the variance stays accurate when a class has collapsed to a point.
     """
 
-    def __init__(self, classes: int, like: Tensor) -> None:
-        self.counts = like.new_zeros(classes, dtype=torch.float64)
-        self.means = like.new_zeros(classes, like.shape[1], dtype=torch.float64)
+    def __init__(self, like: Tensor) -> None:
+        self.counts = like.new_zeros(0, dtype=torch.float64)
+        self.means = like.new_zeros(0, like.shape[1], dtype=torch.float64)
         self.squares = torch.zeros_like(self.counts)
 
     def add(self, features: Tensor, labels: Tensor) -> None:
+        if (new := int(labels.max()) + 1 - len(self.counts)) > 0:
+            self.counts, self.squares = pad(self.counts, (0, new)), pad(self.squares, (0, new))
+            self.means = pad(self.means, (0, 0, 0, new))
         features = features.to(torch.float64, copy=True)
         members = features.new_zeros(len(self.counts), len(labels)).scatter_(0, labels[None], 1)
         counts = members.sum(1)
@@ -86,11 +90,9 @@ def _sweep(forward: Forward, batches: Batches, take: Callable[[Hashable, Tensor,
         forward(inputs, visit)
 
 
-def _accumulate(
-    layers: dict[Any, Moments], name: Hashable, features: Tensor, labels: Tensor, classes: int
-) -> None:
+def _accumulate(layers: dict[Any, Moments], name: Hashable, features: Tensor, labels: Tensor) -> None:
     if name not in layers:
-        layers[name] = Moments(classes, features)
+        layers[name] = Moments(features)
     layers[name].add(features, labels)
 
 
@@ -103,7 +105,7 @@ def _require_finite(layers: dict[Any, Moments], role: str) -> None:
             )
 
 
-def probe_layers(forward: Forward, train: Batches, test: Batches | None, classes: int) -> dict[Any, Probe]:
+def probe_layers(forward: Forward, train: Batches, test: Batches | None) -> dict[Any, Probe]:
     """Probe every layer that `forward` visits, in at most three passes. Labels count from 0.
 
     Test NCC uses the training means, and test CDNV the test set's own.
@@ -115,7 +117,7 @@ def probe_layers(forward: Forward, train: Batches, test: Batches | None, classes
 
     def learn_means(name: Hashable, features: Tensor, labels: Tensor) -> None:
         nonlocal size
-        _accumulate(trained, name, features, labels, classes)
+        _accumulate(trained, name, features, labels)
         size += features.nbytes
         if size <= KEPT_BYTES:
             kept.append((name, features.clone(), labels))  # a later in-place operation may change them
@@ -133,7 +135,7 @@ def probe_layers(forward: Forward, train: Batches, test: Batches | None, classes
 
     def count_test(name: Hashable, features: Tensor, labels: Tensor) -> None:
         test_wrong[name] += centres[name].mistakes(features, labels)
-        _accumulate(tested, name, features, labels, classes)
+        _accumulate(tested, name, features, labels)
 
     if size > KEPT_BYTES:
         _sweep(forward, train, count_train)

@@ -21,18 +21,14 @@ class BatchedTrainer:
     def __init__(self, spec: Spec, states: Sequence[dict[str, Tensor]], graph: bool = False) -> None:
         """With `graph`, a step on a GPU is captured once for each learning rate, and then replayed."""
         self._spec, self._members = spec, len(states)
-        self._tensors = {
-            name: torch.cat([state[name] for state in states]).contiguous() for name in states[0]
-        }
+        self._tensors = {name: torch.cat([state[name] for state in states]).contiguous() for name in states[0]}
         names = [name for name in self._tensors if MOMENTUM_PREFIX + name in self._tensors]
         # A bias before a batch norm takes no part in the loss. Its gradient is zero, and it still decays.
         idle = [name for name in names if name.endswith(_BIASES_BEFORE_NORM)]
         self._learning = [self._tensors[name].requires_grad_() for name in names if name not in idle]
         self._zeros = [torch.zeros_like(self._tensors[name]) for name in idle]
         self._weights = self._learning + [self._tensors[name] for name in idle]
-        self._momenta = [
-            self._tensors[MOMENTUM_PREFIX + name] for name in sorted(names, key=idle.__contains__)
-        ]
+        self._momenta = [self._tensors[MOMENTUM_PREFIX + name] for name in sorted(names, key=idle.__contains__)]
         self._stack = Stack(spec, self._tensors, self._members, training=True)
         self._use_graph = graph and self._weights[0].is_cuda
         self._captured: tuple[float, torch.cuda.CUDAGraph, Tensor, Tensor, Tensor] | None = None

@@ -52,7 +52,7 @@ class Examiner:
             logits.copy_(self._walk(inputs, lambda name, x: visit(name, x) if name[0] in points else None))
 
         with torch.no_grad():
-            return probe_layers(forward, train, test, self._data.classes)
+            return probe_layers(forward, train, test)
 
     def _layers(self, probes: dict[Any, Probe], point: ProbePoint) -> Layers:
         point = "output" if self._spec.architecture == "convres" else point

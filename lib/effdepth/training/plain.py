@@ -25,9 +25,7 @@ def initial_network(spec: Spec, channels: int, classes: int) -> Network:
 
 def _weights(network: Network) -> dict[str, Tensor]:
     """The state dict without the batch norms' step counters, which nothing reads."""
-    return {
-        name: each for name, each in network.state_dict().items() if not name.endswith("num_batches_tracked")
-    }
+    return {name: each for name, each in network.state_dict().items() if not name.endswith("num_batches_tracked")}
 
 
 def initial_state(network: Network) -> dict[str, Tensor]:
@@ -39,7 +37,7 @@ def restore(spec: Spec, state: dict[str, Tensor]) -> Network:
     """The network that a state describes, on the state's device."""
     first = state["blocks.0.layer.weight" if spec.architecture == "mlp" else "stem.0.weight"]
     channels = first.shape[1] // (SIDE * SIDE if spec.architecture == "mlp" else 1)
-    network = initial_network(spec, channels, len(state["head.bias"])).to(first.device)
+    network = initial_network(spec, channels, len(state["head.bias"])).to(first.device, first.dtype)
     network.load_state_dict({name: state[name] for name in _weights(network)}, strict=False)
     return network
 
@@ -81,8 +79,7 @@ class PlainTrainer:
     def state(self, member: int) -> dict[str, Tensor]:
         network, moving = self._networks[member], self._optimisers[member].state
         return _weights(network) | {
-            MOMENTUM_PREFIX + name: moving[weight]["momentum_buffer"]
-            for name, weight in network.named_parameters()
+            MOMENTUM_PREFIX + name: moving[weight]["momentum_buffer"] for name, weight in network.named_parameters()
         }
 
     def walker(self, member: int) -> Walk:

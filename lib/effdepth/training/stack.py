@@ -114,9 +114,7 @@ class Stack:
         cut = inputs.reshape(members, images, channels, 8, 2, 2, 8, 2, 2)
         rows = (3, 6, 1) if self._winograd else (1, 3, 6)
         patches = cut.permute(0, *rows, 4, 7, 2, 5, 8).reshape(members, -1, 4 * channels)
-        x = self._norm(
-            _linear(patches, self._tensors["stem.0.weight"].flatten(1), members), "stem.0", "stem.1"
-        )
+        x = self._norm(_linear(patches, self._tensors["stem.0.weight"].flatten(1), members), "stem.0", "stem.1")
         patches = x.view(64 * images, 4, members, -1).transpose(1, 2).flatten(1)
         kernel = self._tensors["stem.2.weight"].permute(0, 2, 3, 1).flatten(1)
         return self._norm(_linear(patches, kernel, members), "stem.2", "stem.3").relu_()
@@ -142,6 +140,4 @@ class Stack:
             tensors[f"{norm}.bias"],
             tensors[f"{norm}.running_var"],
         )
-        return torch.batch_norm(
-            x, gain, shift, mean, variance, self._training, _NORM_MOMENTUM, _NORM_EPS, True
-        )
+        return torch.batch_norm(x, gain, shift, mean, variance, self._training, _NORM_MOMENTUM, _NORM_EPS, True)

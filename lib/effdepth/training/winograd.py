@@ -5,6 +5,7 @@ needs a quarter of the multiplications. Maps have the layout (row, column, image
 stage is a matrix product. It is for float32 and float64: half precision loses too much in the transforms.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -45,23 +46,26 @@ def _transforms(dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
     return into[:, :, 1:9].reshape(12, 8).clone(), out_of.view(12, 8), torch.kron(kernel, kernel).to(dtype)
 
 
-def _spread(transform: Tensor, maps: Tensor) -> Tensor:
-    """Rows (64·B, C) to points (36, 4·B, C), one axis after the other."""
-    half = (transform @ maps.reshape(8, -1)).view(6, 2, 8, -1)
-    points = maps.new_empty(6, 12, 2, half.shape[-1])
-    for tile in (0, 1):
-        torch.bmm(transform.expand(6, 12, 8), half[:, tile], out=points[:, :, tile])
-    return points.view(36, -1, maps.shape[1])
+def _spread(transform: Tensor, maps: Tensor) -> Iterator[Tensor]:
+    """Maps (64·B, C) to points, one axis after the other: six times a row of six points, (6, 4·B, C).
+
+    A row at a time goes through all the later stages, so that it stays in the cache.
+    """
+    for half in (transform @ maps.reshape(8, -1)).view(6, 2, 8, -1):
+        points = maps.new_empty(12, 2, half.shape[-1])
+        for tile in (0, 1):
+            torch.mm(transform, half[tile], out=points[:, tile])
+        yield points.view(6, -1, maps.shape[1])
 
 
-def _collect(transform: Tensor, points: Tensor) -> Tensor:
-    """The transpose of `_spread`."""
-    tiles = points.view(6, 12, 2, -1)
-    half = points.new_empty(6, 2, 8, tiles.shape[-1])
-    for tile in (0, 1):
-        torch.bmm(transform.T.expand(6, 8, 12), tiles[:, :, tile], out=half[:, tile])
-    maps = points.new_empty(16 * points.shape[1], points.shape[2])
-    torch.mm(transform.T, half.view(12, -1), out=maps.view(8, -1))
+def _collect(transform: Tensor, rows: Iterable[Tensor], shape: tuple[int, int]) -> Tensor:
+    """The transpose of `_spread`, which gives maps of shape `shape`."""
+    maps = transform.new_empty(shape)
+    halves = transform.new_empty(6, 2, 8, maps.numel() // 64)
+    for half, points in zip(halves, rows, strict=True):
+        for tile in (0, 1):
+            torch.mm(transform.T, points.view(12, 2, -1)[:, tile], out=half[tile])
+    torch.mm(transform.T, halves.view(12, -1), out=maps.view(8, -1))
     return maps
 
 
@@ -71,15 +75,27 @@ class Winograd(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, maps: Tensor, kernel: Tensor) -> Tensor:
         into, out_of, of_kernel = _transforms(maps.dtype)
-        points = _spread(into, maps)
-        factors = (of_kernel @ kernel.view(-1, 9).T).view(36, *kernel.shape[:2])
-        ctx.save_for_backward(points, factors)
-        return _collect(out_of, torch.bmm(points, factors.mT))
+        factors, kept = (of_kernel @ kernel.view(-1, 9).T).view(6, 6, *kernel.shape[:2]), []
+
+        def products() -> Iterator[Tensor]:
+            for points, factor in zip(_spread(into, maps), factors, strict=True):
+                kept.append(points)
+                yield torch.bmm(points, factor.mT)
+
+        convolved = _collect(out_of, products(), (len(maps), len(kernel)))
+        ctx.save_for_backward(factors, *kept)
+        return convolved
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        points, factors = ctx.saved_tensors
+        factors, *kept = ctx.saved_tensors
         into, out_of, of_kernel = _transforms(gradient.dtype)
-        at_points = _spread(out_of, gradient)
-        by_kernel = torch.bmm(at_points.mT, points).view(36, -1).T @ of_kernel
-        return _collect(into, torch.bmm(at_points, factors)), by_kernel.view(*factors.shape[1:], 3, 3)
+        by_factors = torch.empty_like(factors)
+
+        def products() -> Iterator[Tensor]:
+            for row, at_points in enumerate(_spread(out_of, gradient)):
+                torch.bmm(at_points.mT, kept[row], out=by_factors[row])
+                yield torch.bmm(at_points, factors[row])
+
+        by_maps = _collect(into, products(), (len(gradient), factors.shape[3]))
+        return by_maps, (of_kernel.T @ by_factors.view(36, -1)).T.reshape(*factors.shape[2:], 3, 3)
