@@ -44,23 +44,17 @@ def _pairs(data: Any) -> Iterator[Any]:
 
 def batches(data: Any, model: nn.Module) -> Iterator[tuple[Tensor, list[Any]]]:
     """One pass: copies of the inputs, on the model's device and in its precision, and their labels."""
-    like = next(
-        (each for each in chain(model.parameters(), model.buffers()) if each.is_floating_point()), None
-    )
+    like = next((each for each in chain(model.parameters(), model.buffers()) if each.is_floating_point()), None)
     empty = True
     for batch in _pairs(data):
         if not isinstance(batch, tuple | list) or len(batch) < 2:
             raise EffdepthError("Each item of the data must be an (input, label) pair.")
-        inputs = (
-            batch[0].detach().clone() if isinstance(batch[0], Tensor) else torch.tensor(np.array(batch[0]))
-        )
+        inputs = batch[0].detach().clone() if isinstance(batch[0], Tensor) else torch.tensor(np.array(batch[0]))
         if like is not None:
             inputs = inputs.to(like.device, like.dtype if inputs.is_floating_point() else None)
         labels = np.array(batch[1].tolist() if isinstance(batch[1], Tensor) else batch[1])
         if labels.size != len(inputs):
-            raise EffdepthError(
-                "Each input needs one class label. For one-hot labels, pass labels.argmax(1)."
-            )
+            raise EffdepthError("Each input needs one class label. For one-hot labels, pass labels.argmax(1).")
         if labels.dtype.kind == "f" and (labels % 1 != 0).any():
             raise EffdepthError("Labels must name classes, but some are fractions or NaN.")
         empty = False

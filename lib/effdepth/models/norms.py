@@ -91,9 +91,7 @@ def norm_bounds(model: nn.Module, initial: nn.Module, train: Any) -> dict[str, f
         outputs = [(_array(model(inputs)), labels) for inputs, labels in batches(train, model)]
     logits, labels = (np.concatenate(parts) for parts in zip(*outputs, strict=True))
     if not np.isin(labels, np.arange(logits.shape[1])).all():
-        raise EffdepthError(
-            f"The margin needs labels that index the logits, from 0 to {logits.shape[1] - 1}."
-        )
+        raise EffdepthError(f"The margin needs labels that index the logits, from 0 to {logits.shape[1] - 1}.")
     gamma = margin(logits, labels.astype(int))
     if not gamma > 0:
         warnings.warn(f"The margin is {gamma:.3g}, not positive, so the norm bounds are NaN.", stacklevel=2)

@@ -1,0 +1,90 @@
+"""Small specs, made-up records, and the command as a process."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from effdepth.data.named import NAMED
+from effdepth.maths.norms import NAMES
+from effdepth.parameters.schema import Settings
+from effdepth.record import Ending, Layers, Measurement, Origin, Record
+from effdepth.spec import Spec
+
+ROOT = Path(__file__).parents[1]
+TINY = ROOT / "tests" / "tiny"
+COMMAND = [sys.executable, "-m", "effdepth"]
+
+
+def spec(**changes):
+    fields = {"dataset": "mnist-sample", "fingerprint": NAMED["mnist-sample"].fingerprint, "subset": "balanced"}
+    fields |= {"train_size": 200, "split": 0, "random_labels": 0, "corruption": 0, "seed": 0}
+    fields |= {"architecture": "mlp", "width": 16, "depth": 3, "epochs": 4, "batch_size": 32}
+    fields |= {"learning_rate": 0.1, "milestones": (2,), "decay": 0.1, "weight_decay": 5e-4, "augmentation": "none"}
+    fields |= {"precision": "float32", "probe_point": "output", "measure_on": "plain"}
+    fields |= {"measure_every": 0, "measure_last": 1, "keep_mistakes": False}
+    return Spec(**fields | changes)
+
+
+def settings(**changes):
+    return Settings.of({"dataset": "mnist-sample", "architecture": "mlp", "width": 8, "depths": [5]} | changes)
+
+
+def made_up(run, depth=1, test_error=0.1, diverged=False):
+    """A record whose layers separate from `depth` on, or never if that is None."""
+    origin = Origin(device="none", trainer="none", side_by_side=1, seconds=1, date="2000-01-01", versions={})
+    if diverged:
+        return Record(key=run.key, spec=run, status="diverged", history=[], ending=None, origin=origin)
+    errors = [0.0 if depth and layer >= depth else 0.2 for layer in range(1, run.depth + 1)]
+    ones = [1.0] * run.depth
+    layers = Layers(ncc_train_error=errors, ncc_test_error=errors, cdnv_train=ones, cdnv_test=ones)
+    history = [
+        Measurement(epoch=epoch, loss=0, train_error=0, test_error=test_error, layers=layers)
+        for epoch in run.measured_epochs
+    ]
+    ending = Ending(
+        points={"output": layers, "before-norm": layers},
+        margin=1,
+        log10_bounds=dict.fromkeys(NAMES, 3),
+        test_images=100,
+        holdout_mistakes=0,
+        proof_step_errors=errors,
+    )
+    return Record(key=run.key, spec=run, status="finished", history=history, ending=ending, origin=origin)
+
+
+def play(experiment, outcome):
+    """Record `outcome(spec)` for every run that the experiment asks for, until it asks for no more."""
+    while missing := experiment.missing():
+        for run in missing:
+            experiment.store.add(outcome(run))
+    return experiment
+
+
+def command(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=500, **options)
+
+
+def start(*arguments, **options):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **streams, **options)
+
+
+def pairs(**parameters):
+    return [text for name, value in parameters.items() for text in ("-p", name, str(value))]
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

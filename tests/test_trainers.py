@@ -1,0 +1,146 @@
+"""The batched trainer against the plain one, and what the training loop records."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import spec
+from torch.nn.functional import conv2d, cross_entropy
+
+import effdepth
+from effdepth.checkpoint import Checkpoint
+from effdepth.data import sampling
+from effdepth.data.standard import read_sample
+from effdepth.record import unpack_mistakes
+from effdepth.training.batched import BatchedTrainer
+from effdepth.training.group import Group
+from effdepth.training.inputs import DeviceData
+from effdepth.training.plain import PlainTrainer, initial_network, initial_state, restore
+from effdepth.training.winograd import Winograd
+
+# One convolutional network of width 16 goes by Winograd; several, or a narrow one, by grouped convolution.
+SHAPES = [("mlp", 16, 1), ("mlp", 16, 3), ("conv", 16, 1), ("conv", 4, 1), ("conv", 4, 3), ("convres", 16, 1)]
+SHAPES += [("convres", 4, 2)]
+
+
+@pytest.fixture(scope="module")
+def data():
+    images = read_sample()
+    fewer = replace(images, test_images=images.test_images[:200], test_labels=images.test_labels[:200])
+    return DeviceData(fewer, torch.device("cpu"))
+
+
+def both_trainers(architecture, width, members, dtype=torch.float32, **changes):
+    torch.manual_seed(0)
+    runs = [spec(architecture=architecture, width=width, seed=seed, **changes) for seed in range(members)]
+    states = [initial_state(initial_network(run, 3, 10).to(dtype)) for run in runs]
+    return PlainTrainer(runs[0], states), BatchedTrainer(runs[0], states)
+
+
+def batch(members, dtype=torch.float32):
+    return torch.randn(members, 8, 3, 32, 32, dtype=dtype), torch.randint(10, (members, 8))
+
+
+def test_winograd_is_convolution():
+    torch.manual_seed(0)
+    maps, kernel = torch.randn(5, 20, 8, 8, requires_grad=True), torch.randn(7, 20, 3, 3, requires_grad=True)
+    found = Winograd.apply(maps.permute(2, 3, 0, 1).reshape(-1, 20), kernel).view(8, 8, 5, 7).permute(2, 3, 0, 1)
+    expected, upstream = conv2d(maps, kernel, padding=1), torch.randn(5, 7, 8, 8)
+    ours, theirs = ((out, *torch.autograd.grad(out, (maps, kernel), upstream)) for out in (found, expected))
+    for one, other in zip(ours, theirs, strict=True):
+        assert (one - other).norm() / other.norm() < 1e-5
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_batched_gradients_are_autograds(shape):
+    """Without weight decay, the momentum after one step is the gradient."""
+    _, batched = both_trainers(*shape, torch.float64, weight_decay=0)
+    x, y = batch(shape[2], torch.float64)
+    losses = batched.step(x, y, 0.1)
+    for member in range(shape[2]):
+        model = initial_network(spec(architecture=shape[0], width=shape[1], seed=member), 3, 10).double()
+        (loss := cross_entropy(model(x[member]), y[member])).backward()
+        torch.testing.assert_close(losses[member], loss)
+        for name, weight in model.named_parameters():
+            torch.testing.assert_close(batched.state(member)[f"momentum.{name}"], weight.grad)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_weights_statistics_and_outputs_agree_after_some_steps(shape):
+    plain, batched = both_trainers(*shape, torch.float64, weight_decay=0.05)
+    for rate in (0.1, 0.1, 0.01, 0.01):
+        x, y = batch(shape[2], torch.float64)
+        torch.testing.assert_close(batched.step(x, y, rate), plain.step(x, y, rate))
+    for member in range(shape[2]):
+        torch.testing.assert_close(batched.state(member), plain.state(member))
+        outputs = [trainer.walker(member)(x[0], lambda *_: None) for trainer in (batched, plain)]
+        torch.testing.assert_close(*outputs)
+
+
+@pytest.mark.parametrize("shape", [("mlp", 16, 2), ("conv", 16, 1)])
+def test_bfloat16_computes_on_float32_weights(shape):
+    plain, batched = both_trainers(*shape, precision="bfloat16")
+    x, y = batch(shape[2])
+    torch.testing.assert_close(batched.step(x, y, 0.1), plain.step(x, y, 0.1), rtol=0.02, atol=0)
+    assert {tensor.dtype for tensor in batched.state(0).values()} == {torch.float32}
+    assert batched.walker(0)(x[0], lambda *_: None).dtype == torch.float32
+
+
+def test_the_rate_decays_at_the_milestones():
+    run = spec(epochs=500, milestones=(60, 120))
+    assert [run.rate(done) for done in (0, 59, 60, 119, 120)] == pytest.approx([0.1, 0.1, 0.01, 0.01, 0.001])
+
+
+@pytest.mark.parametrize("trainer", ["plain", "batched"])
+@pytest.mark.parametrize(
+    "changes", [{}, {"architecture": "conv", "depth": 1, "augmentation": "full-turn", "epochs": 2}]
+)
+def test_a_resumed_run_ends_bit_for_bit_where_an_uninterrupted_one_does(data, trainer, changes):
+    runs = [spec(seed=seed, measure_every=1, **changes) for seed in range(1 if changes else 2)]
+    whole = Group(runs, data, trainer)
+    records = whole.advance()
+    for _ in range(runs[0].epochs):
+        runs = (resumed := Group(runs, data, trainer)).advance(seconds=0)
+        runs = [Checkpoint.from_bytes(run.to_bytes(), "") if isinstance(run, Checkpoint) else run for run in runs]
+    assert [run.digest for run in runs] == [record.digest for record in records]
+    torch.testing.assert_close(resumed.trainer.state(0), whole.trainer.state(0), rtol=0, atol=0)
+
+
+def test_a_run_does_not_depend_on_its_neighbours(data):
+    run = spec(seed=1, epochs=1, augmentation="small-turn", random_labels=20, learning_rate=0.01)
+    beside = Group([spec(**run.model_dump() | {"seed": 5, "split": 2}), run], data)
+    alone = Group([run], data, "plain")
+    beside.advance(), alone.advance()
+    torch.testing.assert_close(beside.trainer.state(1), alone.trainer.state(0), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["mlp", "conv"])
+def test_a_record_holds_what_the_public_functions_measure(data, architecture):
+    run = spec(subset="s1", architecture=architecture, depth=2, epochs=20, milestones=(15,), keep_mistakes=True)
+    (record,) = (group := Group([run], data)).advance()
+    model = restore(run, group.trainer.state(0)).eval()
+    first, second = sampling.balanced_split(data.train_labels, run.train_size, 0)
+    train, held_out = ((data.inputs(data.train, torch.tensor(at)), data.train_labels[at]) for at in (first, second))
+    test = data.inputs(data.test, torch.arange(len(data.test))), data.test_labels
+    for point, suffix in (("output", ""), ("before-norm", ".layer")):
+        expected = effdepth.probe(model, train, test, [f"blocks.{index}{suffix}" for index in range(2)])
+        for column, values in record.ending.points[point]:
+            assert values == pytest.approx(list(expected[column]), rel=1e-3)
+    bounds = effdepth.norm_bounds(model, initial_network(run, 1, 10), train)
+    assert record.ending.log10_bounds == pytest.approx(bounds, rel=1e-4)
+    wrong = model(test[0]).argmax(1).numpy() != test[1]
+    assert np.array_equal(unpack_mistakes(record.ending.mistakes, 200), wrong)
+    assert record.history[-1].test_error == wrong.mean() < 0.5
+    predicted = model(held_out[0]).argmax(1).numpy()
+    assert record.ending.holdout_mistakes == (predicted != held_out[1]).sum()
+    both = torch.cat([train[0], held_out[0]]), np.r_[train[1], predicted]
+    assert record.ending.proof_step_errors == pytest.approx(list(effdepth.probe(model, both)["ncc_train_error"]))
+
+
+def test_a_diverged_run_is_recorded_as_such_and_spares_its_neighbour(data):
+    sick, well = Group([spec(), spec(seed=1)], data).advance(seconds=0)
+    sick.tensors["head.weight"][:] = np.nan
+    records = Group([sick, well], data).advance()
+    assert [record.status for record in records] == ["diverged", "finished"]
+    assert records[1].digest == Group([spec(), spec(seed=1)], data).advance()[1].digest
