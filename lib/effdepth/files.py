@@ -12,6 +12,7 @@ from effdepth.errors import EffdepthError
 _PACKAGE = Path(__file__).parent
 # The folder that holds notebooks/, parameters/ and figures/: inside a wheel, or the top of a checkout.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+STAGE_VARIABLE = "EFFDEPTH_STAGE"  # where the runner wants a notebook's files until it has succeeded
 
 
 @dataclass(frozen=True)

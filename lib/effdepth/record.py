@@ -123,8 +123,7 @@ class Record(_Part):
             cause = "it is not the JSON of a record"
         else:
             raise EffdepthError(
-                f"The record {source} has format {version}, and this effdepth reads up to {FORMAT}. "
-                "Upgrade effdepth."
+                f"The record {source} has format {version}, and this effdepth reads up to {FORMAT}. Upgrade effdepth."
             )
         raise EffdepthError(
             f"The record {source} is damaged: {cause}. Restore it, or delete it to train that run again."

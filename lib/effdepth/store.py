@@ -5,7 +5,6 @@ Every file is found from its key, so no command has to list the store to use it.
 
 from collections.abc import Iterator
 from pathlib import Path
-from uuid import uuid4
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -28,7 +27,7 @@ def _read(path: Path, key: str) -> Record:
 
 
 class Store:
-    def __init__(self, root: Path, packaged: Path | None = BUNDLED / "figures" / "data") -> None:
+    def __init__(self, root: Path, packaged: Path | None = BUNDLED / "figures" / "data" / "runs") -> None:
         self.root = root
         self._packaged = packaged
         self._known: dict[str, Record] = {}
@@ -82,12 +81,12 @@ class Store:
     def save(self, checkpoint: Checkpoint) -> None:
         write_atomically(self._checkpoint_path(checkpoint.progress.spec.key), checkpoint.to_bytes())
 
-    def replicates(self, key: str) -> list[Record]:
-        """Later trainings of a run that already had a record."""
-        return [_read(path, key) for path in sorted((self.root / "replicates" / key).glob("[!.]*.json"))]
+    def replicates(self, key: str = "*") -> list[Record]:
+        """Later trainings of a run that already had a record, or of all runs."""
+        return [_read(path, path.parent.name) for path in sorted(self.root.glob(f"replicates/{key}/[!.]*.json"))]
 
     def add_replicate(self, record: Record) -> None:
-        write_atomically(self.root / "replicates" / record.key / f"{uuid4().hex}.json", record.to_bytes())
+        write_atomically(self.root / "replicates" / record.key / f"{record.digest}.json", record.to_bytes())
 
 
 class Replicates(Store):

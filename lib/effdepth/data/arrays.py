@@ -36,20 +36,13 @@ def _channels_last(images: np.ndarray, labels: np.ndarray, source: Path) -> np.n
         images = images[..., None]
     elif images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] not in (1, 3):
         images = images.transpose(0, 2, 3, 1)
-    if (
-        images.ndim != 4
-        or images.shape[3] not in (1, 3, 4)
-        or images.dtype.kind not in "buif"
-        or not images.size
-    ):
+    if images.ndim != 4 or images.shape[3] not in (1, 3, 4) or images.dtype.kind not in "buif" or not images.size:
         raise EffdepthError(
             f"Images in {source} must be numbers of shape (N, H, W), (N, H, W, C) or (N, C, H, W), "
             f"with 1 or 3 channels; got {images.dtype} of shape {images.shape}."
         )
     if labels.shape not in ((len(images),), (len(images), 1)):
-        raise EffdepthError(
-            f"{source} needs one label for each of {len(images)} images; got shape {labels.shape}."
-        )
+        raise EffdepthError(f"{source} needs one label for each of {len(images)} images; got shape {labels.shape}.")
     if labels.dtype.kind == "f" and (labels % 1 != 0).any():
         raise EffdepthError(f"Labels in {source} must name classes, but some are fractions or NaN.")
     return images

@@ -62,9 +62,7 @@ def image_files(source: Path) -> Iterator[Entry]:
         if path.is_absolute() or ".." in path.parts:
             raise EffdepthError(f"{source} holds {entry.name!r}, which points outside it. Pack it again.")
         require_within("bytes when unpacked", total := total + entry.size, source)
-        if path.suffix.lower() in _ENDINGS and not any(
-            part.startswith((".", "__MACOSX")) for part in path.parts
-        ):
+        if path.suffix.lower() in _ENDINGS and not any(part.startswith((".", "__MACOSX")) for part in path.parts):
             require_within("images", count := count + 1, source)
             require_within("bytes in one image", entry.size, f"{entry.name} in {source}")
             yield entry
@@ -82,9 +80,7 @@ def _decode(entry: Entry, source: Path) -> tuple[bytes, np.ndarray]:
     except EffdepthError:
         raise
     except Exception as error:  # decoders raise many kinds
-        raise EffdepthError(
-            f"Cannot read the image {entry.name} in {source}. Repair or remove it."
-        ) from error
+        raise EffdepthError(f"Cannot read the image {entry.name} in {source}. Repair or remove it.") from error
 
 
 def _places(names: list[str], source: Path) -> list[tuple[str, str, str]]:
@@ -120,9 +116,7 @@ def read_class_folders(source: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray
         used = (entry for entry in image_files(source) if place_of[entry.name][0] != "unused")
         decoded = sorted({place_of[entry.name]: _decode(entry, source) for entry in used}.items())
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error) as error:
-        raise EffdepthError(
-            f"The archive {source} is damaged or cut short ({error}). Pack it again."
-        ) from error
+        raise EffdepthError(f"The archive {source} is damaged or cut short ({error}). Pack it again.") from error
     roles, labels, _ = (np.array(column) for column in zip(*(place for place, _ in decoded), strict=True))
     digests, images = zip(*(content for _, content in decoded), strict=True)
     layout = np.c_[roles == "test", np.unique(labels, return_inverse=True)[1]].astype("<i8").tobytes()

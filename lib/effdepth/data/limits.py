@@ -15,6 +15,4 @@ LIMITS = {
 
 def require_within(what: str, amount: int, source: Path | str) -> None:
     if amount > LIMITS[what]:
-        raise EffdepthError(
-            f"{source} is over the limit of {LIMITS[what]:,} {what}. Use a smaller part of it."
-        )
+        raise EffdepthError(f"{source} is over the limit of {LIMITS[what]:,} {what}. Use a smaller part of it.")

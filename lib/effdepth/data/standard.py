@@ -72,9 +72,7 @@ def _find(name: str, part: str, data: Path, found: dict[str, bytes]) -> bool:
             return True
         owners = [NAMED[other].title for other, sums in CONTENTS.items() if held.keys() & sums.values()]
         if not owners or NAMED[name].title in owners:
-            complaints.append(
-                f"{path} is damaged or cut short: it doesn't hold {NAMED[name].title}'s {part}."
-            )
+            complaints.append(f"{path} is damaged or cut short: it doesn't hold {NAMED[name].title}'s {part}.")
         else:
             complaints.append(f"{path} belongs to {owners[0]}, not to {NAMED[name].title}.")
     if complaints:

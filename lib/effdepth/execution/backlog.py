@@ -67,9 +67,7 @@ class Backlog:
                 for queue in filter(None, queues):
                     waiting = sum(len(queue) for queues in self._queues for queue in queues)
                     most = min(self._costs.group_size(queue[0]), math.ceil(waiting / idle_workers))
-                    size = math.ceil(
-                        len(queue) / math.ceil(len(queue) / most)
-                    )  # equal groups, not a small last one
+                    size = math.ceil(len(queue) / math.ceil(len(queue) / most))  # equal groups, not a small last one
                     if math.isfinite(seconds_left):
                         size = self._size_that_finishes(queue[0], demand.store, size, seconds_left)
                     if (size or not must_finish) and (claim := self._take(queue, demand.store, max(1, size))):

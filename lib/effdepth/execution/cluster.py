@@ -35,9 +35,7 @@ class ClusterWorkers:
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise EffdepthError(
-                f"No Dask scheduler answers at {address}. Start one, or check the address."
-            ) from error
+            raise EffdepthError(f"No Dask scheduler answers at {address}. Start one, or check the address.") from error
         self._device, self._executor = device, self._client.get_executor(pure=False)
         try:
             if not self._client.nthreads():

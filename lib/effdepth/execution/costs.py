@@ -29,9 +29,7 @@ def _between(x: float, xs: tuple[int, int], ys: list[float]) -> float:
 class Costs:
     """A step's time is taken as linear in the depth and in the size of the group, between timed extremes."""
 
-    def __init__(
-        self, workers: Workers, trainer: str, facts: Mapping[str, Facts], specs: Iterable[Spec]
-    ) -> None:
+    def __init__(self, workers: Workers, trainer: str, facts: Mapping[str, Facts], specs: Iterable[Spec]) -> None:
         """Calibrate for runs like `specs`. `facts` has their data sets, by fingerprint."""
         self._machine, self._trainer, self._facts = workers.machine, trainer, facts
         families: dict[tuple[object, ...], list[Spec]] = {}
@@ -64,9 +62,7 @@ class Costs:
             weights = (9 * convolutions + 4) * spec.width**2
             activations = pixels + (convolutions + 6) * 64 * spec.width
         if not self._machine.has_gpu:
-            return (
-                max(1, min(_MOST_ON_CPU, _CPU_GROUP_WEIGHTS // weights)) if spec.architecture == "mlp" else 1
-            )
+            return max(1, min(_MOST_ON_CPU, _CPU_GROUP_WEIGHTS // weights)) if spec.architecture == "mlp" else 1
         needed = 4 * (5 * weights + 4 * spec.batch_size * activations) + 32 * spec.images
         indexable = 2**31 // (256 * spec.width * spec.batch_size)  # cuDNN indexes a tensor with 32 bits
         return max(1, min(_MOST_ON_GPU, indexable, self._machine.free_bytes // 2 // needed))
@@ -77,9 +73,7 @@ class Costs:
         depths, sizes = self._ranges[family]
 
         def timed(size: int, which: int) -> float:
-            return _between(
-                spec.depth, depths, [self._timings[family, depth, size][which] for depth in depths]
-            )
+            return _between(spec.depth, depths, [self._timings[family, depth, size][which] for depth in depths])
 
         members = min(members, sizes[1])
         step = _between(members, sizes, [timed(size, 0) for size in sizes]) / members

@@ -61,9 +61,7 @@ def open_workers(device: str, resources: Resources) -> Iterator[Workers]:
             try:
                 from effdepth.execution.cluster import DEATHS, ClusterWorkers
             except ImportError as error:
-                raise EffdepthError(
-                    "--scheduler needs Dask. Install it with: pip install distributed"
-                ) from error
+                raise EffdepthError("--scheduler needs Dask. Install it with: pip install distributed") from error
             deaths = DEATHS
             workers = ClusterWorkers(device, resources.scheduler)
         with closing(workers):
@@ -75,17 +73,13 @@ def open_workers(device: str, resources: Resources) -> Iterator[Workers]:
         ) from error
 
 
-def _calibrate(
-    workers: Workers, trainer: str, experiments: Sequence[Experiment], demands: Sequence[Demand]
-) -> Costs:
+def _calibrate(workers: Workers, trainer: str, experiments: Sequence[Experiment], demands: Sequence[Demand]) -> Costs:
     facts = {each.facts.fingerprint: each.facts for experiment in experiments for each in experiment.settings}
     specs = [spec for demand in demands for part in (demand.missing(), *demand.outlook()) for spec in part]
     return Costs(workers, trainer, facts, specs)
 
 
-def _report(
-    demands: Mapping[str, Demand], costs: Costs | None, workers: Workers | None
-) -> tuple[str, Estimate]:
+def _report(demands: Mapping[str, Demand], costs: Costs | None, workers: Workers | None) -> tuple[str, Estimate]:
     count = workers.count() if workers else 1
     estimates = {name: estimate([demand], costs, count) for name, demand in demands.items()}
     total = estimate(list(demands.values()), costs, count)
@@ -103,13 +97,9 @@ def plan(experiments: Mapping[str, Experiment], resources: Resources) -> str:
         return _report(experiments, None, None)[0]
     device = incomplete[0].device
     with open_workers("auto" if device == "cuda" else device, resources) as workers:
-        text, _ = _report(
-            experiments, _calibrate(workers, resources.trainer, incomplete, incomplete), workers
-        )
+        text, _ = _report(experiments, _calibrate(workers, resources.trainer, incomplete, incomplete), workers)
         if device == "cuda" and not workers.machine.has_gpu:
-            text += (
-                "\nThe parameters ask for a GPU, and there is none here: these times are for --device cpu."
-            )
+            text += "\nThe parameters ask for a GPU, and there is none here: these times are for --device cpu."
     return text
 
 
@@ -141,11 +131,7 @@ def fill(
     wanted = {spec.fingerprint for specs in missing.values() for spec in specs}
     sources = {each.facts.fingerprint: each.values.dataset for owner in incomplete for each in owner.settings}
     with open_workers(incomplete[0].device, resources) as workers:
-        images = {
-            fingerprint: load(source, data)
-            for fingerprint, source in sources.items()
-            if fingerprint in wanted
-        }
+        images = {fingerprint: load(source, data) for fingerprint, source in sources.items() if fingerprint in wanted}
         open_demands = [demands[name] for name in missing]
         costs = _calibrate(workers, resources.trainer, incomplete, open_demands)
         text, total = _report(demands, costs, workers)

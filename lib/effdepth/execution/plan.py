@@ -46,9 +46,7 @@ def estimate(demands: Sequence[Demand], costs: Costs | None, workers: int) -> Es
         in_hand |= {(store, spec.key) for spec in demand.specs() if store.get(spec)}
         for end, later in zip(ends, demand.outlook(), strict=True) if missing and costs else ():
             assert costs
-            end |= {
-                (store, key): s for key, s in seconds_left(costs, missing + later, store, workers).items()
-            }
+            end |= {(store, key): s for key, s in seconds_left(costs, missing + later, store, workers).items()}
     least, most = (max(sum(end.values()) / workers, max(end.values(), default=0)) for end in ends)
     return Estimate(len(in_hand), (len(ends[0]), len(ends[1])), (least, max(least, most)))
 

@@ -47,18 +47,14 @@ def _data(fingerprint: str, device: str) -> "DeviceData":
 def survey(device: str) -> Machine:
     from effdepth.training import devices
 
-    return Machine(
-        devices.resolve(device), devices.device_name(_device(device)), devices.free_bytes(_device(device))
-    )
+    return Machine(devices.resolve(device), devices.device_name(_device(device)), devices.free_bytes(_device(device)))
 
 
 def receive(fingerprint: str, images: Images) -> None:
     _IMAGES[fingerprint] = images
 
 
-def advance(
-    device: str, runs: Sequence[Spec | Checkpoint], trainer: str, seconds: float
-) -> list[Record | Checkpoint]:
+def advance(device: str, runs: Sequence[Spec | Checkpoint], trainer: str, seconds: float) -> list[Record | Checkpoint]:
     """Train a group for about `seconds`."""
     from effdepth.training.group import Group
 
@@ -66,9 +62,7 @@ def advance(
     return Group(runs, _data(spec.fingerprint, device), trainer).advance(seconds)
 
 
-def calibrate(
-    device: str, like: Spec, channels: int, classes: int, members: int, trainer: str
-) -> tuple[float, float]:
+def calibrate(device: str, like: Spec, channels: int, classes: int, members: int, trainer: str) -> tuple[float, float]:
     from effdepth.training.timing import time_group
 
     return time_group(like, channels, classes, members, _device(device), trainer)

@@ -14,6 +14,30 @@ from effdepth.record import Record
 from effdepth.spec import Spec
 
 
+class Cell(NamedTuple):
+    """One value of the bound: a row of `Bound.cells`."""
+
+    setting: str
+    network: str
+    depth: int
+    reading: str
+    guess: float
+    ones: int  # F is ones over trials
+    trials: int
+    splits: int
+    tabulated: float
+    complete: float
+    alpha: float
+    delta2: float
+    delta2_measured: bool
+    holdout_limit: float
+    test_error: float
+    test_deviation: float
+    guessing_error: float
+    forced_splits: int  # those whose indicators are 1 because a clean network never separates
+    diverged: int
+
+
 class Trial(NamedTuple):
     """One indicator of Equation 8."""
 
@@ -41,9 +65,7 @@ class Bound(Experiment):
     @cached_property
     def _clean(self) -> dict[tuple[Setting, int, int], list[Spec]]:
         return {
-            (setting, depth, split): [
-                setting.spec("s1", depth, seed, split=split) for seed in values.seed_numbers
-            ]
+            (setting, depth, split): [setting.spec("s1", depth, seed, split=split) for seed in values.seed_numbers]
             for setting, values in ((setting, setting.values) for setting in self.settings)
             for depth, split in product(values.depths, range(values.splits))
         }
@@ -54,9 +76,7 @@ class Bound(Experiment):
         for setting in self.settings:
             values = setting.values
             readings = ("top-layer", "extra-block") if values.reading == "both" else (values.reading,)
-            grid = product(
-                values.depths, readings, values.guesses, range(values.splits), range(values.corruptions)
-            )
+            grid = product(values.depths, readings, values.guesses, range(values.splits), range(values.corruptions))
             trials += [Trial(setting, *cell) for cell in grid]
         return trials
 
@@ -65,9 +85,7 @@ class Bound(Experiment):
 
     def _blocks(self, trial: Trial) -> int | None:
         specs = self._clean[trial.setting, trial.depth, trial.split]
-        return bound.blocks_to_beat(
-            [depth_of(self.record(spec), trial.setting.values.epsilon) for spec in specs]
-        )
+        return bound.blocks_to_beat([depth_of(self.record(spec), trial.setting.values.epsilon) for spec in specs])
 
     def _play(self, trial: Trial) -> tuple[list[Spec], bool | None]:
         """The attempts that a trial has come to, and its indicator, or None while that isn't known."""
@@ -85,11 +103,12 @@ class Bound(Experiment):
         # A diverged attempt is no evidence that the labels need more depth.
         return tried, all(self.record(spec).ending is None for spec in tried)
 
+    def first_stage(self) -> Sequence[Run]:
+        return [Run(setting, spec) for (setting, _, _), specs in self._clean.items() for spec in specs]
+
     def needed(self) -> Sequence[Run]:
-        clean = [Run(setting, spec) for (setting, _, _), specs in self._clean.items() for spec in specs]
-        return clean + [
-            Run(each.setting, spec, each.guess) for each in self._trials for spec in self._play(each)[0]
-        ]
+        attempts = (Run(each.setting, spec, each.guess) for each in self._trials for spec in self._play(each)[0])
+        return [*self.first_stage(), *attempts]
 
     def outlook(self) -> tuple[list[Spec], list[Spec]]:
         """At best one shallow attempt settles a trial. At worst it takes all of them, at the full depth."""
@@ -109,9 +128,7 @@ class Bound(Experiment):
         if self.delta2 is None or self.delta2.missing():
             return {}
         rows = self.delta2.estimates.to_dict("records")
-        return {
-            (row["fingerprint"], row["network"], row["guess"]): (row["alpha"], row["delta2"]) for row in rows
-        }
+        return {(row["fingerprint"], row["network"], row["guess"]): (row["alpha"], row["delta2"]) for row in rows}
 
     @cached_property
     def clean(self) -> pd.DataFrame:
@@ -121,9 +138,7 @@ class Bound(Experiment):
             if run.spec.subset == "s1":
                 extra.append(_on_second_half(record, run.setting.values.epsilon))
         clean = self.runs[self.runs["subset"] == "s1"].reset_index(drop=True)
-        return clean.join(
-            pd.DataFrame(extra, columns=["holdout_limit", "proof_step_error", "proof_step"], dtype=float)
-        )
+        return clean.join(pd.DataFrame(extra, columns=["holdout_limit", "proof_step_error", "proof_step"], dtype=float))
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -133,49 +148,43 @@ class Bound(Experiment):
             tried, indicator = self._play(trial)
             diverged = sum(self.record(spec).ending is None for spec in tried)
             keys = " ".join(spec.key for spec in tried)
-            rows.append(
-                (trial.setting.label, *trial[1:], self._blocks(trial), indicator, len(tried), diverged, keys)
-            )
-        return pd.DataFrame(
-            rows, columns=[*Trial._fields, "blocks", "indicator", "attempts", "diverged", "keys"]
-        )
+            rows.append((trial.setting.label, *trial[1:], self._blocks(trial), indicator, len(tried), diverged, keys))
+        return pd.DataFrame(rows, columns=[*Trial._fields, "blocks", "indicator", "attempts", "diverged", "keys"])
 
     @cached_property
     def cells(self) -> pd.DataFrame:
         """A row for each setting, depth, reading and p: the bound in its three forms, and the test error."""
         settings, rows = {setting.label: setting for setting in self.settings}, []
-        for (label, depth, reading, guess), trials in self.trials.groupby(
-            list(Trial._fields[:4]), sort=False
-        ):
+        for (label, depth, reading, guess), trials in self.trials.groupby(list(Trial._fields[:4]), sort=False):
             setting, first = settings[label], bound.first_term(trials["indicator"].tolist())
             clean = self.clean[(self.clean["setting"] == label) & (self.clean["depth"] == depth)]
             network = clean["network"].iloc[0]
             measured = self._measured_delta2.get((setting.facts.fingerprint, network, guess))
             alpha, delta2 = measured or (1.0, 0.0)
             rows.append(
-                {
-                    "setting": label,
-                    "network": network,
-                    "depth": depth,
-                    "reading": reading,
-                    "guess": guess,
-                    "ones": int(trials["indicator"].sum()),
-                    "trials": len(trials),
-                    "splits": setting.values.splits,
-                    "tabulated": bound.as_tabulated(first, guess),
-                    "complete": bound.with_all_terms(first, guess, setting.values.splits, alpha, delta2),
-                    "alpha": alpha,
-                    "delta2": delta2,
-                    "delta2_measured": measured is not None,
-                    "holdout_limit": clean["holdout_limit"].mean(),
-                    "test_error": clean["test_error"].mean(),
-                    "test_deviation": clean["test_error"].std(),
-                    "guessing_error": 1 - 1 / setting.facts.classes,
-                    "forced_splits": trials.loc[trials["blocks"].isna(), "split"].nunique(),
-                    "diverged": int(trials["diverged"].sum() + clean["diverged"].sum()),
-                }
+                Cell(
+                    setting=label,
+                    network=network,
+                    depth=depth,
+                    reading=reading,
+                    guess=guess,
+                    ones=int(trials["indicator"].sum()),
+                    trials=len(trials),
+                    splits=setting.values.splits,
+                    tabulated=bound.as_tabulated(first, guess),
+                    complete=bound.with_all_terms(first, guess, setting.values.splits, alpha, delta2),
+                    alpha=alpha,
+                    delta2=delta2,
+                    delta2_measured=measured is not None,
+                    holdout_limit=clean["holdout_limit"].mean(),
+                    test_error=clean["test_error"].mean(),
+                    test_deviation=clean["test_error"].std(),
+                    guessing_error=1 - 1 / setting.facts.classes,
+                    forced_splits=trials.loc[trials["blocks"].isna(), "split"].nunique(),
+                    diverged=int(trials["diverged"].sum() + clean["diverged"].sum()),
+                )
             )
-        return pd.DataFrame(rows)
+        return pd.DataFrame(rows, columns=Cell._fields)
 
 
 def _on_second_half(record: Record, epsilon: float) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Delta2(Experiment):
             raise EffdepthError("δ² compares noise levels, so guesses needs at least two values.")
         return [setting.spec("s1+s2", depth, values.first_seed, guess, split) for guess in values.guesses]
 
-    def needed(self) -> Sequence[Run]:
+    def first_stage(self) -> Sequence[Run]:
         return [
             Run(setting, spec, guess)
             for setting in self.settings
@@ -38,19 +38,13 @@ class Delta2(Experiment):
         for setting in self.settings:
             values = setting.values
             for depth in values.depths:
-                splits = [
-                    [*map(self.record, self._row(setting, depth, split))] for split in range(values.splits)
-                ]
-                depths = [
-                    [depth_of(r, values.epsilon) for r in row] for row in splits if all(r.ending for r in row)
-                ]
+                splits = [[*map(self.record, self._row(setting, depth, split))] for split in range(values.splits)]
+                depths = [[depth_of(r, values.epsilon) for r in row] for row in splits if all(r.ending for r in row)]
                 head = (setting.label, setting.facts.fingerprint, splits[0][0].spec.network)
                 pairs = zip(pairwise(values.guesses), delta2(depths), strict=True) if depths else ()
                 for level, ((guess, larger), (share, ties)) in enumerate(pairs):
                     never = sum(row[level] is None for row in depths)
                     counts = (len(depths), never, len(splits) - len(depths))
-                    rows.append(
-                        (*head, guess, round(larger / guess - 1, 9), float(share), float(ties), *counts)
-                    )
+                    rows.append((*head, guess, round(larger / guess - 1, 9), float(share), float(ties), *counts))
         columns = ["setting", "fingerprint", "network", "guess", "alpha", "delta2", "ties"]
         return pd.DataFrame(rows, columns=[*columns, "splits", "never_separate", "diverged_splits"])

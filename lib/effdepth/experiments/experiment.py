@@ -21,7 +21,8 @@ SPLIT_NAMES = frozenset({"splits", "corruptions", "attempts", "guesses", "readin
 _LABELS = {
     "train_size": "m = {:,}",
     "recipe": "recipe {}",
-    "corrupted_epochs_share": "epochs × {:g} if corrupted",
+    "corrupted_epochs_share": "control at {:g} of the epochs",
+    "seeds": "{} seeds",
 }
 
 
@@ -114,9 +115,7 @@ class Experiment:
     def __init__(self, settings: Sequence[Settings], store: Store) -> None:
         self.store = store
         facts = {dataset: describe(dataset) for dataset in {values.dataset for values in settings}}
-        self.settings = [
-            Setting(values, facts[values.dataset], self.halves) for values in dict.fromkeys(settings)
-        ]
+        self.settings = [Setting(values, facts[values.dataset], self.halves) for values in dict.fromkeys(settings)]
         self.device = settings[0].device
         self._tell_apart()
 
@@ -130,9 +129,21 @@ class Experiment:
                     if len(set(values)) > 1 and (name, value) != ("corrupted_epochs_share", 1):
                         setting.label += ", " + _LABELS.get(name, f"{name} {{}}").format(value)
 
+    def parameters(self) -> list[dict[str, Any]]:
+        """All that decides the results, as plain data. A data set is given by content, not by path."""
+        return [
+            setting.values.model_dump(mode="json", include=set(self.names) - {"device"})
+            | {"dataset": f"{setting.facts.name} {setting.facts.fingerprint}"}
+            for setting in self.settings
+        ]
+
+    def first_stage(self) -> Sequence[Run]:
+        """The runs that the settings alone decide."""
+        raise NotImplementedError
+
     def needed(self) -> Sequence[Run]:
         """Every run that is known to be needed, whether it is in hand or not."""
-        raise NotImplementedError
+        return self.first_stage()
 
     def outlook(self) -> tuple[list[Spec], list[Spec]]:
         """Stand-ins for the fewest and the most runs that may be named later."""
@@ -146,9 +157,7 @@ class Experiment:
 
     def record(self, spec: Spec) -> Record:
         if (record := self.store.get(spec)) is None:
-            raise EffdepthError(
-                f"Run {spec.key} ({spec.network}) is not recorded. `effdepth train` trains it."
-            )
+            raise EffdepthError(f"Run {spec.key} ({spec.network}) is not recorded. `effdepth train` trains it.")
         return record
 
     def records(self) -> list[Record]:
@@ -172,12 +181,11 @@ class Experiment:
         numbers = ["train_error", "test_error", "effective_depth", "other_point_depth", *NORM_NAMES]
         rows = []
         for row, run, record in self._described():
-            row |= {"subset": run.spec.subset, "diverged": record.ending is None} | dict.fromkeys(numbers)
+            row |= {"subset": run.spec.subset, "random_labels": run.spec.random_labels}
+            row |= {"diverged": record.ending is None} | dict.fromkeys(numbers)
             if ending := record.ending:
                 last, epsilon = record.history[-1], run.setting.values.epsilon
-                other = next(
-                    layers for point, layers in ending.points.items() if point != run.spec.probe_point
-                )
+                other = next(layers for point, layers in ending.points.items() if point != run.spec.probe_point)
                 row |= {"train_error": last.train_error, "test_error": last.test_error} | ending.log10_bounds
                 row["effective_depth"] = depth_of(record, epsilon)
                 row["other_point_depth"] = effective_depth(other.ncc_train_error, epsilon)
@@ -195,9 +203,7 @@ class Experiment:
             for row, _, record in self._described()
             if record.ending
             for each in record.history
-            for layer, values in enumerate(
-                zip(*(getattr(each.layers, name) for name in probes), strict=True), 1
-            )
+            for layer, values in enumerate(zip(*(getattr(each.layers, name) for name in probes), strict=True), 1)
         ]
         return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(probes, float))
 

@@ -27,7 +27,7 @@ class Sweep(Experiment):
                 runs.append(Run(setting, spec, noise))
         return runs
 
-    def needed(self) -> Sequence[Run]:
+    def first_stage(self) -> Sequence[Run]:
         return self._grid
 
     def depths_by_epsilon(self, epsilons: Iterable[float]) -> pd.DataFrame:
@@ -38,16 +38,8 @@ class Sweep(Experiment):
         """
         rows, epsilons = [], list(epsilons)
         for row, run, record in self._described():
-            for last, epsilon in product(
-                sorted({1, run.spec.measure_last}) if record.ending else (), epsilons
-            ):
-                depths = [
-                    effective_depth(each.layers.ncc_train_error, epsilon) for each in record.history[-last:]
-                ]
+            for last, epsilon in product(sorted({1, run.spec.measure_last}) if record.ending else (), epsilons):
+                depths = [effective_depth(each.layers.ncc_train_error, epsilon) for each in record.history[-last:]]
                 mean = sum(depth or run.spec.depth for depth in depths) / last
-                rows.append(
-                    (row["setting"], row["depth"], last, epsilon, mean, sum(map(bool, depths)) / last)
-                )
-        return pd.DataFrame(
-            rows, columns=["setting", "depth", "last", "epsilon", "effective_depth", "separates"]
-        )
+                rows.append((row["setting"], row["depth"], last, epsilon, mean, sum(map(bool, depths)) / last))
+        return pd.DataFrame(rows, columns=["setting", "depth", "last", "epsilon", "effective_depth", "separates"])

@@ -38,11 +38,7 @@ class Layer:
                 layer.profile = str(value)
             elif name == "settings":
                 entries = _parse(value, where) if isinstance(value, str) else value
-                if (
-                    not entries
-                    or not isinstance(entries, list)
-                    or not all(isinstance(e, dict) for e in entries)
-                ):
+                if not entries or not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
                     raise EffdepthError(f"{where}: settings takes a list of entries, such as '- width: 50'.")
                 layer.settings = [cls.of(entry, source, inside_settings=True).values for entry in entries]
             else:
@@ -88,9 +84,7 @@ def _parse(text: str, source: str) -> Any:
         for key, value in node.value:
             name, line = _plain_name(key.value), key.start_mark.line + 1
             if name in mapping:
-                raise EffdepthError(
-                    f"{source}, line {line}: {name} is already set on line {mapping.lines[name]}."
-                )
+                raise EffdepthError(f"{source}, line {line}: {name} is already set on line {mapping.lines[name]}.")
             mapping[name], mapping.lines[name] = plain(value, depth + 1), line
         return mapping
 
@@ -99,9 +93,7 @@ def _parse(text: str, source: str) -> Any:
         root = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "simple key" in str(error.context) else error.problem_mark
-        raise EffdepthError(
-            f"{source}, line {mark.line + 1 if mark else 1}: not YAML: {error.problem}."
-        ) from None
+        raise EffdepthError(f"{source}, line {mark.line + 1 if mark else 1}: not YAML: {error.problem}.") from None
     except yaml.reader.ReaderError as error:
         line = text[: error.position].count("\n") + 1
         raise EffdepthError(f"{source}, line {line}: there is a control character. Remove it.") from None

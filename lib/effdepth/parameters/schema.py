@@ -45,9 +45,7 @@ def _number(value: Any) -> Any:
     """`5e-4` and `10%` are numbers. `true` is not."""
     if isinstance(value, bool):
         raise ValueError
-    if isinstance(value, str) and (
-        match := re.fullmatch(r"([-+]?[\d.]+(?:[eE][-+]?\d{1,3})?)\s*(%?)", value.strip())
-    ):
+    if isinstance(value, str) and (match := re.fullmatch(r"([-+]?[\d.]+(?:[eE][-+]?\d{1,3})?)\s*(%?)", value.strip())):
         try:
             return float(Decimal(match[1]) / (100 if match[2] else 1))
         except ArithmeticError:
@@ -60,9 +58,7 @@ def _items(value: Any) -> Any:
     if not isinstance(value, str):
         return value if isinstance(value, list | tuple | range) else [value]
     if re.fullmatch(r"\s*0,\d+\s*|.*\d,0\d.*", value):
-        raise EffdepthError(
-            "the comma may be a decimal mark: write decimals with a point, and a list as [0, 1]"
-        )
+        raise EffdepthError("the comma may be a decimal mark: write decimals with a point, and a list as [0, 1]")
     text = re.sub(r"\s+%", "%", value.strip().strip("[]()"))
     return [] if text.lower() == "none" else re.findall(r"[^,;\s]+", text)
 
@@ -110,16 +106,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     dataset: Annotated[str, BeforeValidator(_dataset)] = Field(description="a data set's name or path")
-    train_size: Annotated[Literal["all"] | Count, Word] = Field(
-        "all", description="a number of images, or all"
-    )
+    train_size: Annotated[Literal["all"] | Count, Word] = Field("all", description="a number of images, or all")
     noise_levels: Annotated[tuple[Share, ...], Field(min_length=1), Listed, Sorted] = Field(
         (0.0,), description="shares from 0 to 1, such as 0.1 or 10%"
     )
     architecture: Annotated[Architecture, Word] = Field(description="mlp, conv or convres")
     width: Annotated[Count, Field(le=8192)] = Field(description="a whole number from 1 to 8,192")
-    depths: Annotated[tuple[Annotated[Count, Field(le=200)], ...], Field(min_length=1), Listed, Sorted] = (
-        Field(description="whole numbers from 1 to 200")
+    depths: Annotated[tuple[Annotated[Count, Field(le=200)], ...], Field(min_length=1), Listed, Sorted] = Field(
+        description="whole numbers from 1 to 200"
     )
     recipe: Annotated[Literal["text", "code"], Word] = Field("text", description="text or code")
     epochs: Count = Field(500, description=_COUNT)
@@ -167,14 +161,15 @@ class Settings(BaseModel):
     def of(cls, values: dict[str, Any]) -> Self:
         """Settings from values that `coerce` has checked."""
         if missing := [name for name in ("dataset", "architecture", "width", "depths") if name not in values]:
-            raise EffdepthError(
-                f"No value is set for {', '.join(missing)}. Give a profile or a parameter file."
-            )
+            raise EffdepthError(f"No value is set for {', '.join(missing)}. Give a profile or a parameter file.")
         return cls.model_validate(values)
+
+    def network(self, depth: int | str) -> str:
+        return f"{self.architecture.upper()}-{depth}-{self.width}"
 
     @property
     def family(self) -> str:
-        return f"{self.architecture.upper()}-{self.depths[0] if len(self.depths) == 1 else 'L'}-{self.width}"
+        return self.network(self.depths[0] if len(self.depths) == 1 else "L")
 
     @property
     def seed_numbers(self) -> range:
@@ -192,9 +187,7 @@ def _adapter(name: str) -> TypeAdapter[Any]:
 def coerce(name: str, value: Any, where: str) -> Any:
     """One parameter's value, of its declared type. `where` starts the message of an error."""
     if name not in NAMES:
-        raise EffdepthError(
-            f"{where}: there is no parameter {name!r}. {suggestion(name, [*NAMES, 'settings'])}"
-        )
+        raise EffdepthError(f"{where}: there is no parameter {name!r}. {suggestion(name, [*NAMES, 'settings'])}")
     try:
         return _adapter(name).validate_python(value)
     except ValidationError as error:

@@ -1,0 +1,13 @@
+# Figure 16: CONVRES-10-500 on CIFAR-10, with corrupted labels. The noise levels are our choice.
+profile: paper
+device: cuda
+recipe: text
+dataset: cifar10
+train_size: all
+architecture: convres
+width: 500
+depths: [10]
+noise_levels: [0, 0.1, 0.25, 0.5, 0.75]
+epochs: 500
+measure_every: 10
+seeds: 1

@@ -1,0 +1,18 @@
+# Table 2, in both readings of Appendix A.2.
+# The paper gives no m. `all` takes half of the training set for each of S1 and S2, which is our choice.
+profile: paper
+device: cuda
+recipe: text
+train_size: all
+epochs: 500
+epsilon: 0.005
+splits: 5
+seeds: 5
+corruptions: 3
+attempts: 5
+reading: both
+settings:
+  - {dataset: mnist, architecture: conv, width: 50, depths: [10], guesses: [0.05, 0.075, 0.1]}
+  - {dataset: fashion-mnist, architecture: conv, width: 100, depths: [10], guesses: [0.05, 0.15, 0.2]}
+  - {dataset: cifar10, architecture: conv, width: 100, depths: [16], guesses: [0.4, 0.45, 0.5]}
+  - {dataset: cifar10, architecture: convres, width: 50, depths: [10], guesses: [0.1, 0.4, 0.5]}

@@ -1,0 +1,131 @@
+"""Keys, records, the store, and moving runs between stores."""
+
+import errno
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import ROOT, made_up, settings, spec
+
+from effdepth import EffdepthError
+from effdepth.archive import export_runs, import_runs
+from effdepth.checkpoint import Checkpoint, Progress
+from effdepth.experiments.sweep import Sweep
+from effdepth.store import Replicates, Store, record_path
+
+
+@pytest.fixture
+def store():
+    return Store(Path("store"), packaged=None)
+
+
+def keys(store, **changes):
+    return [run.key for run in Sweep([settings(**changes)], store).specs()]
+
+
+def checkpoint(run):
+    return Checkpoint(Progress(spec=run, epochs_done=1), {"w": np.arange(3, dtype=np.float32)})
+
+
+def test_known_keys(store):
+    """If this fails, recorded runs would no longer be found."""
+    assert spec().key == "2129cee0ff1832f1cd6b"
+    assert keys(store, dataset="cifar10", architecture="conv", width=400, depths=[3]) == ["7d114fbb16f353a95d05"]
+
+
+def test_what_is_in_a_key_and_what_is_not(store):
+    usual = keys(store)
+    same = [{"epsilon": 0.1}, {"device": "cuda"}, {"milestones": [0.12, 0.24, 0.32]}, {"measure_on": "augmented"}]
+    assert all(keys(store, **change) == usual for change in same)
+    others = [{"precision": "bfloat16"}, {"measure_every": 10}, {"recipe": "code"}, {"dataset": "mnist"}]
+    assert all(keys(store, **change) != usual for change in others)
+    assert keys(store, seeds=3)[:1] == usual
+
+
+def test_every_packaged_record_opens_whole():
+    packaged = ROOT / "figures" / "data"
+    records = list(Store(packaged, packaged=None).records())
+    assert records
+    for record in records:
+        assert json.loads(record.to_bytes()) == json.loads(record_path(packaged / "runs", record.key).read_bytes())
+
+
+def test_a_packaged_record_is_never_hidden(store):
+    Store(Path("shipped"), None).add(shipped := made_up(spec(), test_error=0.1))
+    store.add(made_up(spec(), test_error=0.2))
+    layered = Store(store.root, Path("shipped/runs"))
+    again = Replicates(layered)
+    assert again.get(spec()) is None
+    again.add(replicate := made_up(spec(), test_error=0.3))
+    assert (layered.get(spec()), layered.replicates(spec().key)) == (shipped, [replicate])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:100], "damaged: it is not the JSON"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: text.replace('"width":16', '"width":17'), "damaged: its key"),
+        (lambda text: text.replace('"test_error":0.1', '"test_error":7'), "damaged: history.0.test_error"),
+        (lambda text: text.replace('"format":1', '"format":2'), "has format 2.*Upgrade"),
+    ],
+)
+def test_a_bad_record_is_named_and_costs_no_other(store, damage, message):
+    store.add(made_up(spec()))
+    store.add(other := made_up(spec(seed=1)))
+    path = record_path(store.root / "runs", spec().key)
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(EffdepthError, match=f"{spec().key}.*{message}"):
+        Store(store.root, None).get(spec())
+    assert Store(store.root, None).get(spec(seed=1)) == other
+
+
+def test_a_full_disk_loses_nothing(store, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    store.save(checkpoint(spec()))
+    before = sorted(path for path in store.root.rglob("*") if path.is_file())
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(EffdepthError, match="No space left"):
+        store.add(made_up(spec()))
+    assert sorted(path for path in store.root.rglob("*") if path.is_file()) == before
+    assert store.get(spec()) is None
+
+
+def test_a_run_is_claimed_once(store):
+    claim = store.lock("abcd")
+    assert Store(store.root).lock("abcd") is None
+    claim.release()
+    assert store.lock("abcd")
+
+
+def test_export_and_import_never_overwrite(store):
+    for seed in range(3):
+        store.add(made_up(spec(seed=seed)))
+    store.save(checkpoint(spec(seed=9)))
+    assert export_runs(store, Path("plain.zip")) == {"records": 3}
+    assert export_runs(store, Path("runs.zip"), checkpoints=True) == {"records": 3, "checkpoints": 1}
+    with pytest.raises(EffdepthError, match="exists already"):
+        export_runs(store, Path("runs.zip"))
+    home = Store(Path("home"), None)
+    home.add(made_up(spec(seed=0)))
+    home.add(mine := made_up(spec(seed=1), test_error=0.5))
+    expected = {"new records": 1, "already here": 1, "kept as replicates": 1, "new checkpoints": 1}
+    assert import_runs(home, Path("runs.zip")) == expected
+    assert import_runs(home, Path("runs.zip")) == {"already here": 4}
+    assert Store(home.root, None).get(spec(seed=1)) == mine
+    assert list(home.checkpoint(spec(seed=9).key).tensors["w"]) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("name", ["runs/ab.json", "../outside.json", "checkpoints/ab.safetensors"])
+def test_import_checks_everything_before_it_adds_anything(store, name):
+    with zipfile.ZipFile("runs.zip", "w") as archive:
+        archive.writestr(f"runs/{spec().key}.json", made_up(spec()).to_bytes())
+        archive.writestr(name, "{}")
+    with pytest.raises(EffdepthError, match=name):
+        import_runs(store, Path("runs.zip"))
+    assert not store.root.exists()

@@ -1,0 +1,17 @@
+dataset: mnist-sample
+train_size: 100
+architecture: mlp
+width: 48
+batch_size: 50
+epochs: 12
+milestones: [0.8]
+epsilon: 0.05
+splits: 2
+seeds: 2
+corruptions: 1
+attempts: 2
+depths: [3]
+guesses: [0.05, 0.5]
+settings:
+  - {corrupted_epochs_share: 1}
+  - {corrupted_epochs_share: 0.25}
