@@ -1,0 +1,1 @@
+"""What runs inside the notebooks, and what executes, checks and publishes them."""

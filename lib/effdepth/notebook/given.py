@@ -1,0 +1,29 @@
+"""The parameters that a running notebook was given, by `effdepth run`, by bare papermill or by hand."""
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+from effdepth.catalogue import Notebook
+from effdepth.parameters.layers import Layer
+from effdepth.parameters.schema import NAMES
+from effdepth.profiles import Profile
+
+
+def _injected(namespace: Mapping[str, Any]) -> list[str]:
+    """The names that papermill's cell set. It only warns of a misspelt one, which would then be ignored."""
+    cells = [cell for cell in namespace.get("In", ()) if cell.startswith("# Parameters\n")]
+    nodes = (node for cell in cells for node in ast.walk(ast.parse(cell)))
+    return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+
+
+def given_parameters(notebook: Notebook, namespace: Mapping[str, Any]) -> tuple[Profile, Layer]:
+    """The profile, and what overrides it. A name that is None is left to the profile."""
+    names = dict.fromkeys([*NAMES, "settings", "profile", *_injected(namespace)])
+    layer = Layer.of({name: namespace[name] for name in names if namespace.get(name) is not None}, "parameters")
+    profile = Profile.find(layer.profile or "quick")
+    own = profile.layer(notebook)
+    if layer.settings is not None and layer.settings == own.settings:
+        # The profile's own file was passed. Whatever differs from it came from -p, and overrides every entry.
+        layer = Layer({name: value for name, value in layer.values.items() if own.values.get(name) != value})
+    return profile, layer

@@ -1,0 +1,142 @@
+"""Executing notebooks with papermill. A result replaces an earlier one only once it is whole."""
+
+import logging
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+import psutil
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+
+from effdepth.catalogue import Notebook
+from effdepth.errors import EffdepthError
+from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically
+from effdepth.profiles import FOLDER_VARIABLE, Profile
+
+_LONGEST_SOCKET_PATH = 90
+logging.getLogger("papermill").setLevel(logging.CRITICAL)  # what goes wrong is reported from here
+
+
+def as_parameters(entries: list[dict[str, Any]]) -> dict[str, Any]:
+    """Entries as papermill parameters: the values that they share, and `settings` for the rest."""
+    plain = [
+        {name: list(value) if isinstance(value, tuple) else value for name, value in each.items()} for each in entries
+    ]
+    shared = {name: value for name, value in plain[0].items() if all(each.get(name) == value for each in plain)}
+    return shared | {"settings": [{name: each[name] for name in each if name not in shared} for each in plain]}
+
+
+def _kernel_manager(environment: dict[str, str], scratch: Path) -> type[AsyncKernelManager]:
+    class OwnKernel(AsyncKernelManager):
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            # With no folders to search, the only `python3` kernel is that of the running interpreter.
+            self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+            if os.name == "posix" and len(os.fsencode(scratch)) < _LONGEST_SOCKET_PATH:
+                self.transport, self.ip = "ipc", str(scratch / "k")  # kernels can't race for ports
+            # What a cell prints is in the notebook. The kernel's own stream only has its shutdown chatter.
+            await super().start_kernel(**options | {"env": environment, "stderr": subprocess.DEVNULL})
+
+    return OwnKernel
+
+
+def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode) -> None:
+    """Drop times, paths and random ids, so that equal results are equal files."""
+    executed.metadata = source.metadata
+    for index, cell in enumerate(executed.cells):
+        cell.id = f"cell-{index}"
+        tags = cell.metadata.get("tags", [])
+        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        if {"parameters", "injected-parameters"} & set(tags):
+            cell.metadata["jupyter"] = {"source_hidden": True}
+
+
+def execute(notebook: Notebook, parameters: Mapping[str, Any], profile: Profile, folders: Folders) -> Path:
+    """Execute one notebook, and return where its executed copy is."""
+    source = nbformat.read(notebook.source, as_version=4)
+    target = executed_folder(folders.out, profile.name) / notebook.source.name
+    with tempfile.TemporaryDirectory(prefix="effdepth-") as name:
+        scratch, stage = Path(name), Path(name) / "stage"
+        environment = {
+            **os.environ,
+            **folders.environment(),
+            STAGE_VARIABLE: str(stage),
+            FOLDER_VARIABLE: str(profile.folder),
+        }
+        try:
+            executed = papermill.execute_notebook(
+                source,
+                None,
+                {"profile": profile.name, **parameters},
+                kernel_name="python3",
+                progress_bar=False,
+                kernel_manager_class=_kernel_manager(environment, scratch),
+            )
+        except papermill.PapermillExecutionError as error:
+            if error.ename == EffdepthError.__name__:
+                raise EffdepthError(error.evalue) from None
+            log = folders.out / "failed" / f"{notebook.name}.txt"
+            write_atomically(log, re.sub(r"\x1b\[[\d;]*m", "", str(error)).encode())
+            raise EffdepthError(
+                f"{notebook.name} failed with {error.ename}: {error.evalue} The traceback is in {log}."
+            ) from None
+        except DeadKernelError:
+            raise EffdepthError(
+                f"The kernel of {notebook.name} died, perhaps for want of memory. Try fewer --jobs."
+            ) from None
+        # After sys.exit or an interruption papermill reports success, and only the counts tell.
+        code = [cell for cell in executed.cells if cell.cell_type == "code"]
+        if any(
+            cell.execution_count is None or any(out.output_type == "error" for out in cell.outputs) for cell in code
+        ):
+            raise EffdepthError(f"{notebook.name} stopped before its end, so its earlier result is kept.")
+        _tidy(executed, source)
+        for file in stage.rglob("*.*"):
+            write_atomically(folders.out / file.relative_to(stage), file.read_bytes())
+    write_atomically(target, (nbformat.writes(executed) + "\n").encode())
+    return target
+
+
+def execute_all(
+    parameters: Mapping[Notebook, Mapping[str, Any]],
+    profile: Profile,
+    folders: Folders,
+    jobs: int,
+    done: Callable[[Path], None],
+) -> None:
+    """Execute notebooks `jobs` at a time. One that fails doesn't stop the others."""
+    failures = []
+    with ThreadPoolExecutor(jobs) as threads:
+        futures = [threads.submit(execute, *item, profile, folders) for item in parameters.items()]
+        try:
+            for future in as_completed(futures):
+                try:
+                    done(future.result())
+                except EffdepthError as error:
+                    failures.append(str(error))
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            while not all(future.done() for future in futures):  # a kernel may be just starting
+                _kill_kernels()
+                time.sleep(0.1)
+            raise
+    if failures:
+        raise EffdepthError("\n".join(dict.fromkeys(failures)))
+
+
+def _kill_kernels() -> None:
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "ipykernel_launcher" in child.cmdline():
+                for process in (*child.children(recursive=True), child):
+                    process.kill()

@@ -1,0 +1,22 @@
+"""Figures. Each function takes tidy DataFrames and returns a matplotlib Figure, and none of them trains."""
+
+from effdepth.plots.bounds import bound_against_guess, bounds_against_depth, bounds_compared, delta2
+from effdepth.plots.depths import depth_against_epsilon, depth_by_probe_point, minimal_depth
+from effdepth.plots.layers import final_profile, training_curves
+from effdepth.plots.mistakes import mistakes
+from effdepth.plots.theory import terms_of_the_bound, toy_classes
+
+__all__ = [
+    "bound_against_guess",
+    "bounds_against_depth",
+    "bounds_compared",
+    "delta2",
+    "depth_against_epsilon",
+    "depth_by_probe_point",
+    "final_profile",
+    "minimal_depth",
+    "mistakes",
+    "terms_of_the_bound",
+    "toy_classes",
+    "training_curves",
+]

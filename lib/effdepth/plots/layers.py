@@ -1,0 +1,136 @@
+"""Probes layer by layer: over training, and at its end."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from effdepth.plots.style import ordered_colours, panels, plain, shared_legend, styled
+
+_TITLES = {
+    "ncc_train_error": "train NCC accuracy",
+    "ncc_test_error": "test NCC accuracy",
+    "cdnv_train": "train CDNV",
+    "cdnv_test": "test CDNV",
+}
+_LATE, _HIGH = 0.4, 0.97  # the inset shows epochs after this share of training, and accuracies above this
+
+
+def _values(frame: pd.DataFrame, column: str) -> pd.Series:
+    """Errors are drawn as accuracies, as in the paper. A CDNV of 0 has no place on a log scale."""
+    return 1 - frame[column] if column.endswith("error") else frame[column].where(frame[column] > 0)
+
+
+def _name(rows: pd.DataFrame, among: pd.DataFrame) -> str:
+    first = rows.iloc[0]
+    parts = [first["setting"]] * (among["setting"].nunique() > 1)
+    parts += [f"L = {first['depth']}"] * (among["depth"].nunique() > 1 or not among["noise"].any())
+    return ", ".join(parts + [f"{100 * first['noise']:g}% noise"] * bool(among["noise"].any()))
+
+
+def draw_curves(ax: Axes, rows: pd.DataFrame, probe: str, colours: list[object], width: float = 1.2) -> None:
+    """One network's probe against the epoch, a curve for each layer, averaged over seeds."""
+    curves = rows.assign(value=_values(rows, probe)).groupby(["layer", "epoch"])["value"].mean()
+    marker = "o" if rows["epoch"].nunique() == 1 else ""
+    for layer, curve in curves.groupby("layer"):
+        ax.plot(curve.droplevel("layer"), color=colours[layer - 1], lw=width, marker=marker)
+    if probe.startswith("ncc"):
+        own = 1 - rows.groupby("epoch")[probe.removeprefix("ncc_")].mean()
+        ax.plot(
+            own,
+            "--",
+            color="black",
+            lw=width * 0.8,
+            marker=marker and "x",
+            label="the network's own accuracy",
+        )
+    elif curves.notna().any():
+        ax.set_yscale("log")
+
+
+def _inset(ax: Axes, rows: pd.DataFrame, colours: list[object]) -> None:
+    late = rows[rows["epoch"] >= _LATE * rows["epoch"].max()]
+    if late["epoch"].nunique() > 1 and 1 - late["ncc_train_error"].min() > _HIGH:
+        inset = ax.inset_axes((0.56, 0.11, 0.42, 0.25), ylim=(_HIGH, 1.002), yticks=(_HIGH, 0.99))
+        draw_curves(inset, late, "ncc_train_error", colours, width=0.8)
+        inset.tick_params(labelsize=6, length=2, pad=1)
+        inset.spines[:].set_visible(True)
+
+
+@styled
+def training_curves(layers: pd.DataFrame, *probes: str) -> Figure:
+    """For each probe, a panel for each network of `Experiment.layers`."""
+    groups = [rows for _, rows in layers.groupby(["setting", "depth", "noise"], sort=False)]
+    columns = len(groups) if len(groups) <= 5 else 3
+    slots = math.ceil(len(groups) / columns) * columns if groups else 0
+    figure, axes = panels(slots * len(probes), columns, (3.4 if columns < 4 else 2.6, 2.5))
+    if not groups:
+        return figure
+    deepest = int(layers["layer"].max())
+    colours, drawn = ordered_colours(deepest), []
+    for block, probe in enumerate(probes):
+        row = axes[block * slots : (block + 1) * slots]
+        for index, (ax, rows) in enumerate(zip(row, groups, strict=False)):
+            ax.sharey(row[0])
+            draw_curves(ax, rows, probe, colours)
+            ax.set(
+                title=plain(_name(rows, layers), 30),
+                xlabel="epoch",
+                ylabel="" if index % columns else _TITLES[probe],
+            )
+            ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            drawn.append(ax)
+        if probe == "ncc_train_error":
+            lowest = 1 - layers[probe].max()
+            row[0].set_ylim(max(0, lowest - 0.35 * (1 - lowest) - 0.01), 1 + 0.03 * (1 - lowest) + 0.001)
+            for ax, rows in zip(row, groups, strict=False):
+                _inset(ax, rows, colours)
+        for spare in row[len(groups) :]:
+            spare.remove()
+    key = ScalarMappable(BoundaryNorm(np.arange(deepest + 1) + 0.5, deepest), ListedColormap(colours))
+    ticks = range(1, deepest + 1, math.ceil(deepest / 20))
+    bar = figure.colorbar(
+        key,
+        ax=drawn,
+        ticks=ticks,
+        label="layer",
+        aspect=30,
+        shrink=min(1, 5 / figure.get_figheight()),
+        pad=0.015,
+    )
+    bar.minorticks_off()
+    shared_legend(figure, drawn)
+    return figure
+
+
+@styled
+def final_profile(final_layers: pd.DataFrame, *probes: str, epsilon: float | None = None) -> Figure:
+    """Probes against the layer at the end of training, a line for each network. Errors are drawn as errors."""
+    groups = [rows for _, rows in final_layers.groupby(["setting", "depth", "noise"], sort=False)]
+    figure, axes = panels(len(probes) * bool(groups), size=(4.6, 3.1))
+    for ax, probe in zip(axes, probes, strict=False):
+        for rows, colour in zip(groups, ordered_colours(len(groups)), strict=True):
+            ax.plot(
+                rows.groupby("layer")[probe].mean(),
+                "o-",
+                color=colour,
+                label=plain(_name(rows, final_layers), 60),
+                clip_on=False,
+            )
+        ax.set(xlabel="layer", ylabel=_TITLES[probe].replace("accuracy", "error"))
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if probe == "ncc_train_error":
+            ax.set_yscale("symlog", linthresh=1e-3, linscale=0.4)
+            ax.set_ylim(0, 1)
+            ax.set_yticks([0, 0.001, 0.01, 0.1, 1], ["0", "0.001", "0.01", "0.1", "1"])
+            if epsilon is not None:
+                ax.axhline(epsilon, color="black", ls=":", lw=1, label=f"ε = {epsilon:g}")
+        elif probe.startswith("cdnv") and (final_layers[probe] > 0).any():
+            ax.set_yscale("log")
+    shared_legend(figure, axes)
+    return figure

@@ -1,0 +1,78 @@
+"""The one look of every figure, and how a figure becomes a file."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+ORDERED = sns.color_palette("viridis", as_cmap=True)
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN = sns.color_palette("colorblind")[:6]
+GREY = "0.35"
+
+STYLE: Any = sns.axes_style("ticks") | {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "0.92",
+    "font.sans-serif": ["DejaVu Sans"],  # it comes with matplotlib, so figures look the same everywhere
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "figure.labelsize": 7.5,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,
+}
+styled = mpl.rc_context(STYLE)
+
+
+def plain(text: str, width: int = 38) -> str:
+    """Wrapped text in which a dollar sign starts no formula."""
+    return textwrap.fill(text, width, break_on_hyphens=False).replace("$", r"\$")
+
+
+def ordered_colours(count: int) -> list[Any]:
+    """From dark to light, without the palest yellow, which is lost on white."""
+    return [ORDERED(0.92 * index / max(1, count - 1)) for index in range(count)]
+
+
+def panels(
+    count: int, columns: int = 3, size: tuple[float, float] = (3.5, 2.7), **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` axes in rows. With a count of 0 it has one, which says that there is nothing to draw."""
+    columns = max(1, min(count, columns))
+    rows = math.ceil(max(1, count) / columns)
+    figure = Figure((max(6, size[0] * columns), size[1] * rows + 0.6), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    if not count:
+        figure.text(0.5, 0.5, "No finished run to draw.", ha="center")
+    return figure, axes[:count]
+
+
+def shared_legend(figure: Figure, axes: Sequence[Axes], **options: Any) -> None:
+    entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+    if entries:
+        columns = min(len(entries), max(2, int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, entries))))))
+        figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, **options)
+
+
+@styled
+def render(figure: Figure, scale: str) -> dict[str, bytes]:
+    """PNG and PDF, with the scale written underneath. The bytes depend on nothing but the figure."""
+    figure.supxlabel(plain(scale, int(figure.get_figwidth() * 17)), color=GREY)
+    files = {}
+    for ending, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")  # a user's own names, in any script
+            figure.savefig(buffer := io.BytesIO(), format=ending, dpi=110, metadata=metadata)
+        files[ending] = buffer.getvalue()
+    return files

@@ -1,0 +1,1 @@
+"""Plots, tables and captions. Nothing here trains."""

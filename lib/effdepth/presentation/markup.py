@@ -1,0 +1,99 @@
+"""Tables as Markdown, CSV and LaTeX. Whatever a user typed stays text in each of them."""
+
+import html
+import re
+
+import pandas as pd
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+_LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+_LATEX |= {"ε": r"$\epsilon$", "δ": r"$\delta$", "α": r"$\alpha$", "²": "$^2$", "₁": "$_1$", "₂": "$_2$"}
+_LATEX |= {
+    "×": r"$\times$",
+    "−": "$-$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "∞": r"$\infty$",
+    "⌊": r"$\lfloor$",
+    "⌋": r"$\rfloor$",
+}
+
+
+def escape(text: str) -> str:
+    """Plain text, as Markdown that shows just that text."""
+    text = re.sub(r"([\\`*_\[\]|~#])", r"\\\1", html.escape(" ".join(text.split()), quote=False))
+    return text.replace("$", "<span>$</span>")  # a span keeps MathJax from pairing two of them
+
+
+def _text(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.2e}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return str(value)
+
+
+def _rows(table: pd.DataFrame) -> list[list[str]]:
+    return [
+        [str(name) for name in table.columns],
+        *([_text(value) for value in row] for row in table.itertuples(False)),
+    ]
+
+
+def _is_numeric(table: pd.DataFrame) -> list[bool]:
+    return [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
+
+
+def to_markdown(table: pd.DataFrame) -> str:
+    header, *body = ([escape(cell) for cell in row] for row in _rows(table))
+    rule = ["--:" if numeric else ":--" for numeric in _is_numeric(table)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    safe = table.copy()
+    for name in table.columns[[not numeric for numeric in _is_numeric(table)]]:
+        safe[name] = [f"'{cell}" if re.match(r"[=+@\t\r-]", cell) else cell for cell in map(_text, table[name])]
+    return safe.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+
+
+def to_latex(table: pd.DataFrame) -> str:
+    """A tabular that needs the booktabs package."""
+    header, *body = (" & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in _rows(table))
+    columns = "".join("r" if numeric else "l" for numeric in _is_numeric(table))
+    lines = [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def to_files(table: pd.DataFrame) -> dict[str, str]:
+    """A table's files, by ending."""
+    return {"csv": to_csv(table), "tex": to_latex(table)}
+
+
+def to_terminal(table: pd.DataFrame) -> str:
+    rows = _rows(table)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = list(zip(widths, _is_numeric(table), strict=True))
+    return "\n".join(
+        "  ".join(
+            cell.rjust(width) if right else cell.ljust(width) for cell, (width, right) in zip(row, aligned, strict=True)
+        ).rstrip()
+        for row in rows
+    )

@@ -1,0 +1,76 @@
+"""Saying at what scale an experiment ran, from its parameters and records alone."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from effdepth.experiments.experiment import Experiment, Setting
+from effdepth.parameters.schema import NAMES
+
+# A recipe shows in what it sets, and a device changes only the rounding.
+_NOT_COMPARED = ("recipe", "device", "architecture", "width")
+
+
+def listed(items: Iterable[object]) -> str:
+    """Distinct items as prose: "a", "a and b", "a, b and c"."""
+    *most, last = [*dict.fromkeys(map(str, items))] or ["none"]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def scale_line(experiment: Experiment) -> str:
+    """Data, network, images, epochs and runs in one sentence, for captions and pictures."""
+    settings, records = experiment.settings, experiment.records()
+    networks: dict[str, list[str]] = {}
+    for setting in settings:
+        networks.setdefault(setting.facts.title, []).append(setting.values.family)
+    data: dict[str, list[str]] = {}
+    for title, families in networks.items():
+        data.setdefault(listed(families), []).append(title)
+    subjects = "; ".join(f"{families} on {listed(titles)}" for families, titles in data.items())
+    sizes = listed(f"{size:,}" for size in sorted(setting.size for setting in settings))
+    images = f"splits of 2 × {sizes} images" if experiment.halves else f"{sizes} training images"
+    diverged = sum(record.ending is None for record in records)
+    runs = counted(len(records), "run") + (f", of which {diverged} diverged" if diverged else "")
+    return f"{subjects}: {images}, {listed(sorted(each.values.epochs for each in settings))} epochs, {runs}."
+
+
+def _shown(setting: Setting, name: str) -> str:
+    value = getattr(setting.values, name, None)
+    if name == "dataset":
+        return setting.facts.title
+    if name == "network":
+        return setting.values.network("L")
+    if name == "train_size":
+        return f"{setting.size:,}"
+    if name == "milestones":
+        return ", ".join(map(str, setting.spec("all", 1, 0).milestones)) or "none"
+    return (", ".join(f"{item:g}" for item in value) or "none") if isinstance(value, tuple) else str(value)
+
+
+def differences(experiment: Experiment, paper: Experiment) -> pd.DataFrame:
+    """The settings that differ from the paper's. Semicolons part the values of different columns or panels."""
+    rows = []
+    for name in ("dataset", "network", *NAMES[1:]):
+        if name == "network" or (name in experiment.names and name not in _NOT_COMPARED):
+            here, there = (
+                [*dict.fromkeys(_shown(each, name) for each in side.settings)] for side in (experiment, paper)
+            )
+            if set(here) != set(there):
+                rows.append((name, "; ".join(here), "; ".join(there)))
+    return pd.DataFrame(rows, columns=["setting", "here", "paper profile"])
+
+
+def provenance(experiment: Experiment) -> str:
+    records = experiment.records()
+    packaged = sum(experiment.store.is_packaged(record.key) for record in records)
+    minutes = sum(record.origin.seconds or 0 for record in records) / 60
+    devices = listed(sorted(record.origin.device for record in records))
+    return (
+        f"This notebook rests on {counted(len(records), 'run')}: {packaged:,} from the records that ship with the "
+        f"package, and {len(records) - packaged:,} from the local store. Training them took {minutes:,.1f} minutes "
+        f"of one core or card in all ({devices})."
+    )

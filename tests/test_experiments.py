@@ -1,0 +1,109 @@
+"""The estimator's two stages, played on made-up records."""
+
+from pathlib import Path
+
+import pytest
+from helpers import made_up, play, settings
+
+from effdepth.claims.verdicts import judge
+from effdepth.experiments.bound import Bound
+from effdepth.experiments.delta2 import Delta2
+from effdepth.experiments.sweep import Sweep
+from effdepth.presentation import tables
+from effdepth.presentation.scale import differences, scale_line
+from effdepth.store import Store
+
+
+@pytest.fixture
+def store():
+    return Store(Path("store"), packaged=None)
+
+
+def bound(store, **changes):
+    repeats = {"train_size": 1000, "splits": 2, "seeds": 2, "corruptions": 1, "attempts": 3, "guesses": [0.1]}
+    return Bound([settings(**repeats | changes)], store)
+
+
+def second_stage(experiment):
+    return [(run.split, run.depth, run.seed) for run in experiment.specs() if run.subset == "s1+s2"]
+
+
+def test_attempts_have_the_floor_of_the_mean_depth_and_stop_at_the_first_that_separates(store):
+    def outcome(run):
+        if run.subset == "s1":
+            return made_up(run, [[3, 4], [4, 4]][run.split][run.seed], test_error=0.1 + 0.1 * run.seed)
+        return made_up(run, run.depth if (run.split, run.seed) == (0, 1) else None)
+
+    experiment = bound(store)
+    assert [run.subset for run in experiment.missing()] == ["s1"] * 4
+    assert [len(end) for end in experiment.outlook()] == [2, 6]
+    assert second_stage(play(experiment, outcome)) == [(0, 3, 0), (0, 3, 1), (1, 4, 0), (1, 4, 1), (1, 4, 2)]
+    assert {run.random_labels for run in experiment.specs()} == {0, 100}
+    cell = experiment.cells.iloc[0]
+    assert (cell["ones"], cell["trials"], cell["tabulated"]) == (1, 2, 0.6)
+    assert cell["complete"] == pytest.approx(0.5 + 0.2 + 0.96032, abs=1e-5)
+    assert (cell["test_error"], cell["holdout_limit"]) == pytest.approx((0.15, 1 - 0.05 ** (1 / 1000)))
+
+
+def test_the_extra_block_must_not_do_the_separating(store):
+    experiment = play(bound(store, reading="both"), lambda run: made_up(run, 3 if run.subset == "s1" else run.depth))
+    assert dict(zip(experiment.cells["reading"], experiment.cells["ones"], strict=True)) == {
+        "top-layer": 2,
+        "extra-block": 0,
+    }
+    assert {depth for _, depth, _ in second_stage(experiment)} == {3, 4}
+
+
+def test_cells_with_the_same_depth_share_their_attempts(store):
+    experiment = play(bound(store, depths=[5, 8]), lambda run: made_up(run, 3))
+    assert (len(experiment.cells), len(second_stage(experiment))) == (2, 2)
+
+
+def test_a_clean_network_that_never_separates_forces_its_split_to_one(store):
+    def outcome(run):
+        return made_up(run, 3 if run.subset == "s1" and (run.split, run.seed) != (0, 0) else None)
+
+    experiment = play(bound(store), outcome)
+    assert {split for split, _, _ in second_stage(experiment)} == {1}
+    row = tables.bound_by_guess(experiment).iloc[0]
+    assert row["F"] == "1/2"
+    assert "1 of 2 splits: a clean network never separates" in row["note"]
+    assert {v.outcome for v in judge("table2", experiment, experiment) if v.claim == "bound-valid"} == {"undecided"}
+
+
+def test_diverged_attempts_do_not_lower_the_bound(store):
+    experiment = play(bound(store), lambda run: made_up(run, 3, diverged=run.subset != "s1"))
+    assert tuple(tables.bound_by_guess(experiment).iloc[0][["F", "note"]]) == ("2/2", "6 runs diverged")
+
+
+def test_a_diverged_run_is_counted_aloud_and_not_averaged(store):
+    sweep = play(Sweep([settings(seeds=3)], store), lambda run: made_up(run, 2 + run.seed, diverged=run.seed == 2))
+    row = tables.effective_depths(sweep).iloc[0]
+    assert tuple(row[["runs", "diverged", "never separate", "mean effective depth"]]) == (3, 1, 0, 2.5)
+    assert "3 runs, of which 1 diverged" in scale_line(sweep)
+    assert set(sweep.layers["seed"]) == {0, 1}
+
+
+def test_the_control_scales_epochs_and_milestones(store):
+    experiment = bound(store, epochs=100, milestones=[0.5, 80], corrupted_epochs_share=0.25)
+    schedules = {(run.subset, run.epochs, run.milestones) for run in play(experiment, made_up).specs()}
+    assert schedules == {("s1", 100, (50, 80)), ("s1+s2", 25, (12, 20))}
+
+
+def test_measured_delta2_replaces_the_assumed_one(store):
+    delta2 = Delta2([settings(train_size=1000, splits=2, guesses=[0.1, 0.15])], store)
+    play(delta2, lambda run: made_up(run, 4 if (run.split, run.random_labels) == (0, 100) else 3))
+    experiment = bound(store, guesses=[0.1, 0.3])
+    experiment.delta2 = delta2
+    cells = play(experiment, lambda run: made_up(run, 2)).cells
+    assert cells[["alpha", "delta2", "delta2_measured"]].to_numpy().tolist() == [[0.5, 0.5, True], [1, 0, False]]
+    assert cells["complete"][0] == pytest.approx(1 + 0.15 + 0.5 + 0.96032, abs=1e-5)
+
+
+def test_differences_list_only_what_differs(store):
+    ours, papers = Sweep([settings(epochs=100)], store), Sweep([settings()], store)
+    assert differences(ours, papers).to_numpy().tolist() == [
+        ["epochs", "100", "500"],
+        ["milestones", "60", "60, 120, 160"],
+    ]
+    assert differences(papers, papers).empty
