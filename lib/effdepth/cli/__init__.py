@@ -1,0 +1,28 @@
+"""The `effdepth` command."""
+
+import signal
+import sys
+from contextlib import suppress
+
+from effdepth.errors import EffdepthError
+
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    for name in ("SIGTERM", "SIGHUP"):
+        with suppress(AttributeError):  # Windows has no SIGHUP
+            if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
+                signal.signal(getattr(signal, name), signal.default_int_handler)
+    try:
+        # Each worker imports this module again, and needs none of what the commands do.
+        from effdepth.cli.commands import invoke
+
+        sys.exit(invoke(sys.argv[1:]))
+    except KeyboardInterrupt:
+        print("\nStopped. The same command continues from the checkpoints.", file=sys.stderr)
+        sys.exit(_INTERRUPTED)
+    except EffdepthError as error:
+        sys.exit(f"effdepth: {error}")
+    except OSError as error:
+        sys.exit(f"effdepth: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
