@@ -73,6 +73,9 @@ class Spec(BaseModel):
         """Every batch is full: an epoch's remainder is left out."""
         return self.images // self.batch_size
 
+    def but(self, **changes: object) -> "Spec":
+        return Spec.model_validate(self.model_dump() | changes)
+
     def rate(self, epochs_done: int) -> float:
         return self.learning_rate * self.decay ** sum(epochs_done >= step for step in self.milestones)
 

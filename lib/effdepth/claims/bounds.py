@@ -46,7 +46,8 @@ def bound_valid(cells: pd.DataFrame) -> Ruling:
     worst = cells.iloc[slack.argmin()]
     evidence = (
         f"B < e in {(slack < -ROUNDING).sum()} of {len(cells)} cells. The lowest against e is B = "
-        f"{worst['tabulated']:.3g} at p = {worst['guess']:g}, with e = {worst['test_error']:.3g}."
+        f"{worst['tabulated']:.3g} at p = {worst['guess']:g}, from F = {worst['ones']}/{worst['trials']}, "
+        f"with e = {worst['test_error']:.3g}."
     )
     return ruled(slack.min() >= -ROUNDING, evidence)
 

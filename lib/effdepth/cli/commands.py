@@ -26,8 +26,8 @@ from effdepth.files import executed_folder
 from effdepth.parameters.layers import combine
 from effdepth.presentation import tables
 from effdepth.presentation.markup import to_terminal
-from effdepth.presentation.scale import counted, listed
 from effdepth.profiles import BUILT_IN, Profile
+from effdepth.wording import counted, listed
 
 _ASK_ABOVE_SECONDS = 3600
 _PATH = click.Path(path_type=Path)

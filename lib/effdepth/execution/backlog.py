@@ -81,7 +81,7 @@ class Backlog:
     @staticmethod
     def _take(queue: deque[Spec], store: Store, size: int) -> Claim | None:
         """Lock up to `size` runs that stand at one epoch. A run that another process has is passed over."""
-        claim, at_other_epochs = Claim(store), []
+        claim, at_other_epochs = Claim(store), list[Spec]()
         while queue and len(claim.runs) < size and len(at_other_epochs) < 4 * size:
             spec = queue.popleft()
             if store.get(spec) or not (lock := store.lock(spec.key)):

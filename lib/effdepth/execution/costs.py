@@ -44,7 +44,7 @@ class Costs:
             largest = min(self.group_size(max(members, key=lambda spec: spec.depth)), len(members))
             self._ranges[family] = (shallowest, deepest), (1, largest)
             for depth, size in set(product(*self._ranges[family])):
-                data, spec = facts[like.fingerprint], Spec(**like.model_dump() | {"depth": depth})
+                data, spec = facts[like.fingerprint], like.but(depth=depth)
                 arguments = (spec, data.channels, data.classes, size, trainer)
                 timings[family, depth, size] = workers.submit(tasks.calibrate, *arguments)
         self._timings = {point: future.result() for point, future in timings.items()}

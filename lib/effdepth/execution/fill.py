@@ -34,6 +34,7 @@ class Retraining:
 
     def __init__(self, experiment: Experiment, replicates: Replicates) -> None:
         self.store: Store = replicates
+        self.description = "the recorded runs, as replicates"
         self._specs = [spec for spec in experiment.specs() if experiment.store.get(spec)]
 
     def specs(self) -> list[Spec]:
@@ -81,9 +82,9 @@ def _calibrate(workers: Workers, trainer: str, experiments: Sequence[Experiment]
 
 def _report(demands: Mapping[str, Demand], costs: Costs | None, workers: Workers | None) -> tuple[str, Estimate]:
     count = workers.count() if workers else 1
-    estimates = {name: estimate([demand], costs, count) for name, demand in demands.items()}
+    entries = [(name, estimate([demand], costs, count), demand.description) for name, demand in demands.items()]
     total = estimate(list(demands.values()), costs, count)
-    text = format_plan(estimates | ({"all, shared runs once": total} if len(demands) > 1 else {}))
+    text = format_plan(entries + [("all", total, "shared runs count once")] * (len(entries) > 1))
     if workers:
         text += f"\nTimes are for {count} worker{'s' * (count > 1)} on {workers.machine.name}."
     if total.to_train[0] != total.to_train[1]:

@@ -1,6 +1,6 @@
 """What is left to train, and how long that will take."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from effdepth.execution.costs import Costs
@@ -12,6 +12,9 @@ class Demand(Protocol):
     """The part of an experiment that training sees."""
 
     store: Store
+
+    @property
+    def description(self) -> str: ...
 
     def specs(self) -> list[Spec]: ...
 
@@ -44,8 +47,9 @@ def estimate(demands: Sequence[Demand], costs: Costs | None, workers: int) -> Es
     for demand in demands:
         store, missing = demand.store, demand.missing()
         in_hand |= {(store, spec.key) for spec in demand.specs() if store.get(spec)}
-        for end, later in zip(ends, demand.outlook(), strict=True) if missing and costs else ():
-            assert costs
+        if not (missing and costs):
+            continue
+        for end, later in zip(ends, demand.outlook(), strict=True):
             end |= {(store, key): s for key, s in seconds_left(costs, missing + later, store, workers).items()}
     least, most = (max(sum(end.values()) / workers, max(end.values(), default=0)) for end in ends)
     return Estimate(len(in_hand), (len(ends[0]), len(ends[1])), (least, max(least, most)))
@@ -62,17 +66,19 @@ def _span(texts: Iterable[str]) -> str:
     return " to ".join(dict.fromkeys(texts))
 
 
-def format_plan(estimates: Mapping[str, Estimate]) -> str:
-    rows = [("notebook", "runs needed", "in hand", "time to train")]
-    for name, each in estimates.items():
+def time_span(seconds: Iterable[float]) -> str:
+    return _span(map(duration, seconds))
+
+
+def format_plan(entries: Iterable[tuple[str, Estimate, str]]) -> str:
+    """A line for each name, estimate and description."""
+    rows = [("notebook", "runs needed", "in hand", "time to train", "settings")]
+    for name, each, description in entries:
         needed = _span(f"{each.in_hand + count:,}" for count in each.to_train)
         rows.append(
-            (
-                name,
-                needed,
-                f"{each.in_hand:,}",
-                _span(map(duration, each.seconds)) if each.to_train[1] else "none",
-            )
+            (name, needed, f"{each.in_hand:,}", time_span(each.seconds) if each.to_train[1] else "none", description)
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(f"{a:{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}  {d}" for a, b, c, d in rows)
+    return "\n".join(
+        f"{a:{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}  {d:{widths[3]}}  {e}".rstrip() for a, b, c, d, e in rows
+    )

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from effdepth.checkpoint import Checkpoint
 from effdepth.execution.costs import Costs
-from effdepth.execution.plan import Demand, duration, estimate
+from effdepth.execution.plan import Demand, estimate, time_span
 from effdepth.record import Record
 
 
@@ -45,7 +45,7 @@ class Progress:
             self._left = estimate(self._demands, self._costs, self._workers).seconds
             self._planned_at, self._planning = now, time.monotonic() - now
         pace = (now - self._began + 30) / (self._done + 30)  # the estimate is trusted until there is evidence
-        left = " to ".join(dict.fromkeys(duration(pace * seconds) for seconds in self._left))
+        left = time_span(pace * seconds for seconds in self._left)
         self._bar.set_postfix_str(f"{self.finished} runs done, {left} left", refresh=False)
         self._bar.update(max(0, self._done / (self._done + sum(self._left) / 2 + 1e-9) - self._bar.n))
 

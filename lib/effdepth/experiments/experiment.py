@@ -16,12 +16,13 @@ from effdepth.parameters.schema import NAMES, Settings
 from effdepth.record import Record
 from effdepth.spec import Spec, Subset
 from effdepth.store import Store
+from effdepth.wording import listed
 
 SPLIT_NAMES = frozenset({"splits", "corruptions", "attempts", "guesses", "reading", "corrupted_epochs_share"})
 _LABELS = {
     "train_size": "m = {:,}",
     "recipe": "recipe {}",
-    "corrupted_epochs_share": "control at {:g} of the epochs",
+    "corrupted_epochs_share": "control (epochs × {:g})",
     "seeds": "{} seeds",
 }
 
@@ -128,6 +129,20 @@ class Experiment:
                 for setting, value in zip(alike, values, strict=True):
                     if len(set(values)) > 1 and (name, value) != ("corrupted_epochs_share", 1):
                         setting.label += ", " + _LABELS.get(name, f"{name} {{}}").format(value)
+
+    @property
+    def description(self) -> str:
+        """Networks, data, images and epochs, in a line."""
+        networks: dict[str, list[str]] = {}
+        for setting in self.settings:
+            networks.setdefault(setting.facts.title, []).append(setting.values.family)
+        data: dict[str, list[str]] = {}
+        for title, families in networks.items():
+            data.setdefault(listed(families), []).append(title)
+        subjects = "; ".join(f"{families} on {listed(titles)}" for families, titles in data.items())
+        sizes = listed(f"{size:,}" for size in sorted(setting.size for setting in self.settings))
+        images = f"splits with m = {sizes}" if self.halves else f"{sizes} training images"
+        return f"{subjects}: {images}, {listed(sorted(each.values.epochs for each in self.settings))} epochs"
 
     def parameters(self) -> list[dict[str, Any]]:
         """All that decides the results, as plain data. A data set is given by content, not by path."""

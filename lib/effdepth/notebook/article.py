@@ -21,6 +21,7 @@ from effdepth.presentation import markup, scale, tables
 from effdepth.presentation.markup import escape
 from effdepth.profiles import paper_experiment
 from effdepth.store import Store
+from effdepth.wording import counted
 
 DEMONSTRATION = (
     "**This is a demonstration.** The quick profile is tuned to show the argument in minutes, "
@@ -72,7 +73,7 @@ class Article:
         self._results.scale = scale.scale_line(self._experiment)
         diverged = [record for record in self._experiment.records() if record.ending is None]
         warning = (
-            f"**{scale.counted(len(diverged), 'run')} diverged**, and no average or curve includes "
+            f"**{counted(len(diverged), 'run')} diverged**, and no average or curve includes "
             f"{'it' if len(diverged) == 1 else 'them'}: {', '.join(f'`{record.key}`' for record in diverged[:20])}."
         )
         show(f"**Scale.** {escape(self._results.scale)}", warning * bool(diverged))

@@ -15,7 +15,7 @@ from effdepth.notebook.article import DEMONSTRATION, bullets, show
 from effdepth.notebook.given import given_parameters
 from effdepth.notebook.scraps import Executed, Results
 from effdepth.presentation.markup import escape, to_markdown
-from effdepth.presentation.scale import counted, listed
+from effdepth.wording import counted, listed
 
 
 class Summary:

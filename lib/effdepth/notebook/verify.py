@@ -33,7 +33,7 @@ class Verification:
 def _first_difference(found: str, expected: str) -> str:
     """Where two CSV texts part."""
     theirs, ours = (list(csv.reader(io.StringIO(text))) for text in (found, expected))
-    for number, (row, right) in enumerate(zip_longest(theirs, ours, fillvalue=[])):
+    for number, (row, right) in enumerate(zip_longest(theirs, ours, fillvalue=list[str]())):
         for heading, cell, value in zip_longest(ours[0], row, right, fillvalue=""):
             if cell != value:
                 return f"row {number}, {heading!r} is {cell or 'empty'}, and the records give {value or 'nothing'}"

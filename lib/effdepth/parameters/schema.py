@@ -57,7 +57,7 @@ def _items(value: Any) -> Any:
     """`3,5,8`, `3 5 8` and `[3, 5, 8]` are lists, and so is one number alone."""
     if not isinstance(value, str):
         return value if isinstance(value, list | tuple | range) else [value]
-    if re.fullmatch(r"\s*0,\d+\s*|.*\d,0\d.*", value):
+    if re.search(r"(^|[;\s])0,\d+($|[;\s%])|\d,0\d", value):
         raise EffdepthError("the comma may be a decimal mark: write decimals with a point, and a list as [0, 1]")
     text = re.sub(r"\s+%", "%", value.strip().strip("[]()"))
     return [] if text.lower() == "none" else re.findall(r"[^,;\s]+", text)

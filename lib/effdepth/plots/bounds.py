@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator
 
 from effdepth.maths.norms import NAMES as NORMS
 from effdepth.plots.style import (
@@ -13,6 +12,7 @@ from effdepth.plots.style import (
     GREY,
     ORANGE,
     PURPLE,
+    log_scale,
     ordered_colours,
     panels,
     plain,
@@ -20,15 +20,6 @@ from effdepth.plots.style import (
     styled,
 )
 from effdepth.presentation.tables import NORM_TITLES
-
-
-def _log_rates(ax: Axes) -> None:
-    """A log axis for error rates, shaded where a bound says nothing."""
-    ax.set_yscale("log")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.minorticks_off()
-    ax.axhspan(1, 4, color="0.94", zorder=0, label="vacuous")
 
 
 def draw_bound(ax: Axes, cells: pd.DataFrame, x: str) -> None:
@@ -48,7 +39,9 @@ def draw_bound(ax: Axes, cells: pd.DataFrame, x: str) -> None:
             ax.axhline(levels[column].iloc[0], color=colour, ls=dashes, lw=1.1, label=label)
         else:
             ax.plot(levels[x], levels[column], dashes, color=colour, lw=1.1, label=label)
-    _log_rates(ax)
+    log_scale(ax)
+    ax.minorticks_off()
+    ax.axhspan(1, 4, color="0.94", zorder=0, label="vacuous")
     lowest = cells[["tabulated", "test_error"]].min(axis=None)
     ax.set_ylim(max(lowest, 1e-3) / 1.6, 4)
     ax.set_xticks(levels[x], [f"{value:g}" for value in levels[x]])
@@ -143,7 +136,7 @@ def delta2(table: pd.DataFrame) -> Figure:
     figure, axes = panels(len(groups), 2, (5, 3))
     for ax, (label, rows) in zip(axes, groups, strict=True):
         places = np.arange(len(rows))
-        ax.bar(places, rows["δ²"], 0.6, color=BLUE, label="measured δ²")
+        ax.bar_label(ax.bar(places, rows["δ²"], 0.6, color=BLUE, label="measured δ²"), fmt="{:.2g}", padding=2)
         ax.bar(places, rows["ties"], 0.6, bottom=rows["δ²"], color="0.85", label="ties")
         ax.plot(
             places,

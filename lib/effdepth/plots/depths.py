@@ -111,6 +111,6 @@ def minimal_depth(table: pd.DataFrame) -> Figure:
             ylabel="blocks",
             ylim=(0, table["deepest tried"].max() + 1.5),
         )
-        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.locator_params(integer=True)
     shared_legend(figure, axes)
     return figure

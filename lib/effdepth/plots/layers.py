@@ -10,7 +10,7 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from effdepth.plots.style import ordered_colours, panels, plain, shared_legend, styled
+from effdepth.plots.style import log_scale, ordered_colours, panels, plain, shared_legend, styled
 
 _TITLES = {
     "ncc_train_error": "train NCC accuracy",
@@ -50,7 +50,7 @@ def draw_curves(ax: Axes, rows: pd.DataFrame, probe: str, colours: list[object],
             label="the network's own accuracy",
         )
     elif curves.notna().any():
-        ax.set_yscale("log")
+        log_scale(ax)
 
 
 def _inset(ax: Axes, rows: pd.DataFrame, colours: list[object]) -> None:
@@ -131,6 +131,6 @@ def final_profile(final_layers: pd.DataFrame, *probes: str, epsilon: float | Non
             if epsilon is not None:
                 ax.axhline(epsilon, color="black", ls=":", lw=1, label=f"ε = {epsilon:g}")
         elif probe.startswith("cdnv") and (final_layers[probe] > 0).any():
-            ax.set_yscale("log")
+            log_scale(ax)
     shared_legend(figure, axes)
     return figure

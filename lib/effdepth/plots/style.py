@@ -11,6 +11,7 @@ import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 ORDERED = sns.color_palette("viridis", as_cmap=True)
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN = sns.color_palette("colorblind")[:6]
@@ -38,6 +39,19 @@ def plain(text: str, width: int = 38) -> str:
     return textwrap.fill(text, width, break_on_hyphens=False).replace("$", r"\$")
 
 
+def log_scale(ax: Axes) -> None:
+    """A logarithmic y axis with plain numbers, at 1, 2 and 5 where the range leaves room."""
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(_Decades())
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_locator(NullLocator())
+
+
+class _Decades(LogLocator):
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        return LogLocator(subs=(1, 2, 5) if vmax < 500 * vmin else (1,), numticks=12).tick_values(vmin, vmax)
+
+
 def ordered_colours(count: int) -> list[Any]:
     """From dark to light, without the palest yellow, which is lost on white."""
     return [ORDERED(0.92 * index / max(1, count - 1)) for index in range(count)]
@@ -61,7 +75,7 @@ def panels(
 def shared_legend(figure: Figure, axes: Sequence[Axes], **options: Any) -> None:
     entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
     if entries:
-        columns = min(len(entries), max(2, int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, entries))))))
+        columns = min(len(entries), max(2, int(figure.get_figwidth() / (0.6 + 0.06 * max(map(len, entries))))))
         figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, **options)
 
 

@@ -55,7 +55,7 @@ def terms_of_the_bound(guess: float, splits: Sequence[int] = (2, 5, 10, 20, 50, 
     ax.bar_label(
         ax.bar(names, sampling, 0.65, bottom=2 * guess, color=ORANGE, label="sampling term"),
         fmt="{:.2f}",
-        padding=2,
+        label_type="center",
     )
     ax.axhline(1, color=GREY, ls=":", lw=1)
     ax.set(xlabel="number of splits, k₁", ylabel=f"least possible bound at p = {guess:g}", axisbelow=True)

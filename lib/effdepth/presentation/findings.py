@@ -11,7 +11,7 @@ from effdepth.experiments.sweep import Sweep
 from effdepth.experiments.uniformity import Uniformity
 from effdepth.maths.norms import NAMES as NORMS
 from effdepth.presentation import tables
-from effdepth.presentation.scale import counted, listed
+from effdepth.wording import counted, listed
 
 
 def _each(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -32,6 +32,8 @@ def _number(value: float) -> str:
 
 
 def _range(values: pd.Series, form: str = ".3g") -> str:
+    if values.isna().all():
+        return "not measured"
     return " to ".join(dict.fromkeys(format(value, form) for value in (values.min(), values.max())))
 
 
@@ -102,6 +104,9 @@ def best_bound(bound: Bound) -> list[str]:
     for label, both in _each(bound.cells):
         cells = _main_reading(both)
         best = cells.loc[cells["tabulated"].idxmin()]
+        if pd.isna(best["test_error"]):
+            sentences.append(f"{label}: every clean run diverged, so nothing is measured.")
+            continue
         sentences.append(
             f"{label}: the least tabulated bound is {best['tabulated']:.3g}, at p = {best['guess']:g} in the "
             f"{best['reading']} reading, against a test error of {best['test_error']:.3g}. With Proposition 4's terms "
@@ -139,18 +144,16 @@ def stress(bound: Bound) -> list[str]:
             }
             sentences.append(
                 f"{title}, {reading} reading: F averages {(rows['ones'] / rows['trials']).mean():.2f}. "
-                "F + p is below the "
-                f"test error in {below['tabulated']} of {counted(len(rows), 'cell')}, the bound with all terms in "
-                f"{below['complete']}, and the hold-out limit in {below['holdout_limit']}."
+                f"F + p is below the test error in {below['tabulated']} of {counted(len(rows), 'cell')}, "
+                f"the bound with all terms in {below['complete']}, and the hold-out limit in {below['holdout_limit']}."
             )
-    if len(cells := bound.cells[~is_control]):
+    if len(cells := bound.cells[~is_control].dropna(subset="test_error")):
         cell = cells.loc[cells["trials"].idxmax()]
         side = "below" if cell["tabulated"] < cell["test_error"] else "not below"
         sentences.append(
             f"The cell with the most repeats is {cell['setting']}, at p = {cell['guess']:g}. "
-            f"There F is {cell['ones']}/"
-            f"{cell['trials']}, so F + p = {cell['tabulated']:.3g} is {side} the test error of {cell['test_error']:.3g}. "
-            f"F + 2p is {cell['tabulated'] + cell['guess']:.3g}."
+            f"There F is {cell['ones']}/{cell['trials']}, so F + p = {cell['tabulated']:.3g} is {side} "
+            f"the test error of {cell['test_error']:.3g}. F + 2p is {cell['tabulated'] + cell['guess']:.3g}."
         )
     return sentences + _warning(bound)
 
@@ -161,7 +164,7 @@ def proof_step(bound: Bound) -> list[str]:
         return ["No clean network separates, so the proof's unstated step is not measured."]
     return [
         f"The proof's unstated step holds in {clean['proof_step'].sum():.0f} of the {len(clean)} clean runs that "
-        f"separate. The NCC error that it takes to be at most ε is {_range(clean['proof_step_error'], '.2g')}."
+        f"separate. The NCC error, which it needs to be at most ε, is {_range(clean['proof_step_error'], '.2g')}."
     ]
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 from effdepth.data.named import NAMED
 from effdepth.maths import bound
 from effdepth.maths.norms import NAMES as NORMS
-from effdepth.presentation.scale import listed
 from effdepth.published import printed_rows, published
+from effdepth.wording import listed
 
 
 def _subjects(rows: pd.DataFrame) -> list[str]:

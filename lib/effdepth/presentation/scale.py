@@ -1,41 +1,22 @@
 """Saying at what scale an experiment ran, from its parameters and records alone."""
 
-from collections.abc import Iterable
-
 import pandas as pd
 
 from effdepth.experiments.experiment import Experiment, Setting
 from effdepth.parameters.schema import NAMES
+from effdepth.wording import counted, listed
 
 # A recipe shows in what it sets, and a device changes only the rounding.
 _NOT_COMPARED = ("recipe", "device", "architecture", "width")
 
 
-def listed(items: Iterable[object]) -> str:
-    """Distinct items as prose: "a", "a and b", "a, b and c"."""
-    *most, last = [*dict.fromkeys(map(str, items))] or ["none"]
-    return f"{', '.join(most)} and {last}" if most else last
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def scale_line(experiment: Experiment) -> str:
     """Data, network, images, epochs and runs in one sentence, for captions and pictures."""
-    settings, records = experiment.settings, experiment.records()
-    networks: dict[str, list[str]] = {}
-    for setting in settings:
-        networks.setdefault(setting.facts.title, []).append(setting.values.family)
-    data: dict[str, list[str]] = {}
-    for title, families in networks.items():
-        data.setdefault(listed(families), []).append(title)
-    subjects = "; ".join(f"{families} on {listed(titles)}" for families, titles in data.items())
-    sizes = listed(f"{size:,}" for size in sorted(setting.size for setting in settings))
-    images = f"splits of 2 × {sizes} images" if experiment.halves else f"{sizes} training images"
+    records = experiment.records()
     diverged = sum(record.ending is None for record in records)
-    runs = counted(len(records), "run") + (f", of which {diverged} diverged" if diverged else "")
-    return f"{subjects}: {images}, {listed(sorted(each.values.epochs for each in settings))} epochs, {runs}."
+    return (
+        f"{experiment.description}, {counted(len(records), 'run')}{f', of which {diverged} diverged' * bool(diverged)}."
+    )
 
 
 def _shown(setting: Setting, name: str) -> str:

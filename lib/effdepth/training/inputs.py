@@ -36,7 +36,7 @@ class DeviceData:
         self._shift = self.upload(-mean / deviation).float()[:, None, None]
 
     def upload(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.require(array, requirements="CW")).to(self.device)
+        return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self.device)
 
     def inputs(self, images: Tensor, indices: Tensor, draws: Tensor | None = None) -> Tensor:
         """Float32 inputs of shape (*indices.shape, C, 32, 32), augmented if there are `draws`."""

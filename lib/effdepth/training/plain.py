@@ -52,7 +52,7 @@ class PlainTrainer:
         self._networks, self._optimisers = [], []
         for state in states:
             network = restore(spec, state)
-            network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            network.to(memory_format=torch.channels_last)
             optimiser = torch.optim.SGD(
                 network.parameters(), momentum=MOMENTUM, weight_decay=spec.weight_decay, fused=True
             )

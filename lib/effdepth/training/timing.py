@@ -45,7 +45,7 @@ def time_group(
         "learning_rate": 1e-3,
         "weight_decay": 0,
     }
-    specs = [Spec(**like.model_dump() | changes | {"seed": seed}) for seed in range(members)]
+    specs = [like.but(seed=seed, **changes) for seed in range(members)]
     group = Group(specs, data, trainer)
     batches = group.batches()[: 8 if device.type == "cuda" else 1]
     step = _typical_seconds(lambda: group.take_steps(batches).tolist()) / len(batches)
