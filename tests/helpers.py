@@ -67,9 +67,9 @@ def command(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=500, **options)
 
 
-def start(*arguments, **options):
+def start(*arguments, program=COMMAND, **options):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **streams, **options)
+    return subprocess.Popen([*program, *map(str, arguments)], text=True, **streams, **options)
 
 
 def pairs(**parameters):

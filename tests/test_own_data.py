@@ -34,7 +34,7 @@ def test_a_messy_folder():
         (root / stray).write_text("not an image")
     (root / "chat" / "loop").symlink_to(root.absolute())
     images, _ = read_own(root)
-    assert (images.train_images.shape, list(images.test_labels)) == ((13, 3, 32, 32), [0, 0, 1, 2, 2])
+    assert (images.train_images.shape, list(images.test_labels)) == ((13, 3, 32, 32), [0, 0, 1, 1, 2])
     colours = {tuple(image[:, 9, 9] // 4) for image in (*images.train_images, *images.test_images)}
     assert {(10, 10, 10), (63, 63, 63), (50, 0, 0)} <= colours
 
@@ -51,7 +51,7 @@ def test_an_archive_is_the_same_data_set_as_its_folder(kind):
 def test_train_and_test_folders_are_kept_apart():
     put(Path("photos/Train")), put(Path("photos/test"), ["ours"], 2), put(Path("photos/val"), ["chat"], 1)
     images, _ = read_own(Path("photos"))
-    assert (len(images.train_labels), list(images.test_labels)) == (15, [2, 2])
+    assert (len(images.train_labels), list(images.test_labels)) == (15, [1, 1])
 
 
 def test_a_changed_image_changes_the_fingerprint():

@@ -109,7 +109,7 @@ def test_a_resumed_run_ends_bit_for_bit_where_an_uninterrupted_one_does(data, tr
 
 def test_a_run_does_not_depend_on_its_neighbours(data):
     run = spec(seed=1, epochs=1, augmentation="small-turn", random_labels=20, learning_rate=0.01)
-    beside = Group([spec(**run.model_dump() | {"seed": 5, "split": 2}), run], data)
+    beside = Group([run.but(seed=5, split=2), run], data)
     alone = Group([run], data, "plain")
     beside.advance(), alone.advance()
     torch.testing.assert_close(beside.trainer.state(1), alone.trainer.state(0), rtol=1e-3, atol=1e-4)

@@ -1,0 +1,64 @@
+"""A real Dask scheduler and two workers on loopback, each in a folder of its own."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from distributed import Client
+from helpers import TINY, pairs, start, wait_until
+
+from effdepth import EffdepthError
+from effdepth.execution import cluster
+from effdepth.store import Store
+
+
+@pytest.fixture
+def dask():
+    with ExitStack() as stack:
+
+        def launch(name, *arguments):
+            Path(name).mkdir()
+            local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            line = [sys.executable, "-m", "dask", *arguments, *local]
+            process = stack.enter_context(subprocess.Popen(line, cwd=name, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        launch("scheduler", "scheduler", "--port", "0", "--scheduler-file", "address.json")
+        file = Path("scheduler/address.json")
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        workers = {
+            name: launch(name, "worker", address, "--nthreads", "1", "--no-nanny", "--name", name) for name in "ab"
+        }
+        client = stack.enter_context(Client(address))
+        client.wait_for_workers(2, timeout=120)
+        yield address, workers, client
+
+
+def test_every_run_is_recorded_once_though_a_worker_is_killed(dask):
+    address, workers, client = dask
+    job = pairs(depths="1,2", seeds=3, width=8, batch_size=2, epochs=100, learning_rate=0.001, device="cpu")
+    process = start("train", "fig2", "--profile", TINY, *job, "--scheduler", address)
+    victim = next(at for at, facts in client.scheduler_info()["workers"].items() if facts["name"] == "a")
+    wait_until(lambda: any(str(key).startswith("advance") for key in client.processing()[victim]))
+    workers["a"].kill()
+    output = process.communicate(timeout=400)[0]
+    assert process.returncode == 0, output
+    assert "Trained 6 runs." in output
+    store = Store(Path("out/store"), None)
+    assert sorted((each.spec.depth, each.spec.seed) for each in store.records()) == [
+        (d, s) for d in (1, 2) for s in range(3)
+    ]
+    assert not store.replicates()
+    assert not store.checkpointed_keys()
+    assert not list(Path("b").iterdir())
+
+
+def test_a_scheduler_that_is_not_there(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    with pytest.raises(EffdepthError, match="No Dask scheduler answers"):
+        cluster.ClusterWorkers("cpu", "tcp://127.0.0.1:1")

@@ -1,0 +1,198 @@
+"""Every notebook at tiny settings, and what is built from the executed copies."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from helpers import ROOT, TINY, command, pairs
+
+from effdepth import EffdepthError
+from effdepth.catalogue import NOTEBOOKS
+from effdepth.claims.register import CLAIMS
+from effdepth.data.standard import read_sample
+from effdepth.notebook.scraps import Executed
+from effdepth.store import record_path
+
+EXECUTED = Path("notebooks/executed/tiny")
+PROFILE = ("--profile", TINY)
+IN_PROFILE = [notebook for notebook in NOTEBOOKS.values() if notebook.id != "tutorial"]
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("my résults {1}")
+    finished = command("run", *PROFILE, cwd=folder)
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.splitlines()[-1] == f"The summary is out/{EXECUTED}/summary_findings.ipynb"
+    assert re.search(r"Training.* left|Training 100%", finished.stderr)
+    return folder / "out"
+
+
+@pytest.fixture
+def out(original):
+    return shutil.copytree(original, Path("out"))
+
+
+def path_of(out, notebook_id):
+    return out / EXECUTED / NOTEBOOKS[notebook_id].source.name
+
+
+def outputs(path):
+    return [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", ())]
+
+
+def shown(path):
+    return "\n".join(output.get("data", {}).get("text/markdown", "") for output in outputs(path))
+
+
+def papermill(notebook_id, *arguments):
+    """Bare papermill, which finds its kernel on the PATH."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    line = [sys.executable, "-m", "papermill", NOTEBOOKS[notebook_id].source, "bare.ipynb", *arguments]
+    return subprocess.run(line, capture_output=True, text=True, env=environment, timeout=300)
+
+
+def test_the_sources_are_those_of_the_catalogue_and_have_no_outputs():
+    assert set(ROOT.glob("notebooks/*.ipynb")) == {notebook.source for notebook in NOTEBOOKS.values()}
+    assert not any(outputs(notebook.source) for notebook in NOTEBOOKS.values())
+
+
+@pytest.mark.parametrize("notebook", IN_PROFILE, ids=lambda notebook: notebook.id)
+def test_executed_notebook(original, notebook):
+    path = path_of(original, notebook.id)
+    assert {output.output_type for output in outputs(path)} == {"display_data"}
+    assert str(ROOT) not in path.read_text()
+    assert str(original.parents[1]) not in path.read_text()
+    assert not re.search(r"\bnan\b", shown(path))
+    if notebook.experiment:
+        results, files = Executed.read(path).results, original / "figures" / "tiny"
+        assert "| setting | here | paper profile |" in outputs(path)[0].data["text/markdown"]
+        assert results.runs and results.findings and results.tables
+        assert "MNIST sample" in results.figures[notebook.name]
+        assert {verdict.claim for verdict in results.verdicts} == {c.id for c in CLAIMS if notebook.id in c.notebooks}
+        assert all((files / f"{name}.{end}").stat().st_size for name in results.figures for end in ("png", "pdf"))
+        assert all((files / f"{name}.{end}").stat().st_size for name in results.tables for end in ("csv", "tex"))
+
+
+def test_a_second_run_trains_nothing_and_writes_the_same_bytes(original, out, effdepth):
+    status, printed, _ = effdepth("run", "table2", *PROFILE, "--device", "cuda")
+    assert (status, printed.splitlines()[0]) == (0, "Nothing to train: every run is recorded.")
+    effdepth("run", "table2", *PROFILE)
+    for path in (path_of(out, "table2"), *out.glob("figures/tiny/table2*")):
+        assert path.read_bytes() == (original / path.relative_to(out)).read_bytes()
+
+
+def test_verify_gives_every_claim_a_verdict(out, effdepth):
+    status, printed, remarks = effdepth("verify", *PROFILE, "--json")
+    verdicts = json.loads(printed)
+    assert (status, remarks) == (0, f"Checked {len(IN_PROFILE)} executed notebooks: no disagreement.\n")
+    assert {verdict["claim"] for verdict in verdicts} == {claim.id for claim in CLAIMS}
+    assert all(verdict["evidence"] and verdict["scale"] == "reduced" for verdict in verdicts)
+    assert "fails" in {verdict["outcome"] for verdict in verdicts}  # which is no error
+
+
+def test_verify_names_an_altered_record_and_the_cell_that_it_moves(out, effdepth):
+    key = next(iter(Executed.read(path_of(out, "table2")).results.runs))
+    record = json.loads((path := record_path(out / "store" / "runs", key)).read_text())
+    record["history"][-1]["test_error"] += 0.001
+    path.write_text(json.dumps(record))
+    status, _, remarks = effdepth("verify", "table2", *PROFILE)
+    assert status == 1
+    assert f"the record of run {key}" in remarks
+    assert "table2_bound_by_guess: row 1, 'test error'" in remarks
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("figures/tiny/table2_bound_by_guess.csv", ",0.05,", ",0.06,", "row 1, 'p' is 0.06, and the records give 0.05"),
+        ("figures/tiny/table2_bound_by_guess.tex", "& 0.05 &", "& 0.06 &", "table2_bound_by_guess.tex that disagrees"),
+        (f"{EXECUTED}/table2_bound_by_guess.ipynb", "top-layer | 0.05 |", "top-layer | 0.06 |", "shows the table"),
+        (f"{EXECUTED}/table2_bound_by_guess.ipynb", "scrapbook", "scrap", "is damaged"),
+    ],
+)
+def test_verify_names_an_altered_file(out, effdepth, file, old, new, message):
+    (out / file).write_text((out / file).read_text().replace(old, new, 1 if "|" in old else -1))
+    status, _, remarks = effdepth("verify", "table2", *PROFILE)
+    assert status == 1
+    assert message in remarks
+
+
+def test_verify_notices_other_parameters_and_a_stale_summary(out, effdepth):
+    effdepth("run", "fig2", *PROFILE, "-p", "epsilon", "0.02")
+    status, _, remarks = effdepth("verify", "fig2", "summary", *PROFILE)
+    assert status == 1
+    assert "other parameters: epsilon is 0.02 instead of 0.005" in remarks
+    assert "summarises an earlier result of fig02" in remarks
+
+
+def test_the_summary_names_a_missing_notebook_and_needs_no_store(out, effdepth):
+    path_of(out, "fig03").unlink()
+    shutil.rmtree(out / "store")
+    effdepth("run", "summary_findings", *PROFILE)
+    assert "**Missing**, since not executed: `fig03_label_noise`." in shown(path_of(out, "summary_findings"))
+
+
+def test_the_summary_refuses_to_mix_profiles(out, effdepth):
+    shutil.copytree(out / EXECUTED, out / "notebooks/executed/cpu")
+    with pytest.raises(EffdepthError, match="Profiles are never mixed"):
+        effdepth("run", "summary_findings", "--profile", "cpu")
+
+
+def test_the_report_is_self_contained(out, effdepth):
+    effdepth("report", *PROFILE)
+    pages = {path.name: path.read_text() for path in out.glob("report/tiny/*")}
+    assert len(pages) == len(IN_PROFILE) + 1
+    for page in pages.values():
+        assert all(link in pages or link.startswith("data:") for link in re.findall(r'(?:href|src)="([^"]*)"', page))
+        assert "<script" not in page
+        assert "$" not in page
+    assert "<msqrt>" in pages["theory.html"]
+
+
+# A notebook of each kind of experiment. `effdepth run` passes all the others the same way.
+@pytest.mark.parametrize("notebook_id", ["fig01", "fig04", "stress_test", "delta2"])
+def test_bare_papermill_with_a_parameter_file(out, notebook_id):
+    finished = papermill(notebook_id, "-f", TINY / f"{NOTEBOOKS[notebook_id].name}.yaml", "-p", "profile", TINY)
+    assert finished.returncode == 0, finished.stderr
+    assert Executed.read(Path("bare.ipynb")).results == Executed.read(path_of(out, notebook_id)).results
+
+
+def test_bare_papermill_trains_and_saves_no_progress_bar():
+    paper = ROOT / "parameters" / "paper" / "fig13_mlp_fashion_ncc.yaml"
+    small = pairs(dataset="mnist-sample", train_size=200, epochs=2, depths="1,2", device="cpu", weight_decay="1e-3")
+    finished = papermill("fig13", "-f", paper, *small)
+    assert finished.returncode == 0, finished.stderr
+    assert Executed.read(Path("bare.ipynb")).results.parameters[0]["weight_decay"] == 0.001
+    assert len(list(Path("out/store/runs").rglob("*.json"))) == 2
+    assert "stream" not in {output.output_type for output in outputs("bare.ipynb")}
+
+
+def test_bare_papermill_stops_at_a_misspelt_parameter():
+    finished = papermill("fig01", "-p", "epoch", "3")
+    assert finished.returncode
+    assert "Did you mean 'epochs'?" in finished.stderr
+    assert not Path("out").exists()
+
+
+def test_own_data_with_a_hostile_name_and_runs_that_all_diverge(effdepth):
+    sample, name = read_sample(), "=a_b $x$ <i>&é 50%.npz"
+    chosen = np.flatnonzero(sample.train_labels < 3)[:90]
+    np.savez(name, images=sample.train_images[chosen], labels=sample.train_labels[chosen])
+    effdepth("run", "table1", *PROFILE, *pairs(dataset=name, batch_size=12))
+    assert f'measured,"\'{name}, MLP-3-48"' in Path("out/figures/tiny/table1_bound_by_depth.csv").read_text()
+    assert "<i>" not in shown(path_of(Path("out"), "table1"))
+    kinds = ["fig01", "fig02", "fig03", "fig04", "table1", "table2", "table3"]
+    _, printed, _ = effdepth("run", *kinds, *PROFILE, "-p", "learning_rate", "1e30")
+    assert "runs diverged" in printed
+    for notebook_id in kinds:
+        text = shown(path_of(Path("out"), notebook_id))
+        assert "diverged**, and no average or curve includes them" in text
+        assert not re.search(r"\bnan\b|\*\*holds\*\*", text)

@@ -1,0 +1,110 @@
+"""The package as a whole: its layers, its wheel, its docs and its committed results."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import nbformat
+import pytest
+from helpers import ROOT, command
+
+import effdepth
+from effdepth.catalogue import NOTEBOOKS
+from effdepth.notebook.scraps import Executed
+from effdepth.parameters.schema import NAMES
+
+# A module may import only from its own layer and from earlier ones.
+LAYERS = """errors wording files spec record checkpoint published data maths models training store archive parameters
+experiments execution catalogue profiles claims presentation plots notebook cli __main__"""
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+COMMITTED = sorted(ROOT.glob("notebooks/executed/*/*.ipynb"))
+
+
+def test_imports_point_one_way():
+    rank, package = {name: index for index, name in enumerate(LAYERS.split())}, ROOT / "lib" / "effdepth"
+    backwards = []
+    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
+        own = rank[path.relative_to(package).parts[0].removesuffix(".py")]
+        for node in ast.walk(ast.parse(path.read_text())):
+            is_ours = isinstance(node, ast.ImportFrom) and node.module.startswith("effdepth.")
+            if is_ours and rank[node.module.split(".")[1]] > own:
+                backwards.append((path.name, node.module))
+    assert backwards == []
+
+
+def test_published_numbers_reach_no_measurement_and_notebooks_load_no_torch():
+    script = "import sys, {}; print(*sys.modules)"
+    measuring, drawing = (
+        subprocess.run([sys.executable, "-c", script.format(modules)], capture_output=True, text=True).stdout.split()
+        for modules in ("effdepth.execution.fill, effdepth.profiles", "effdepth.plots, effdepth.notebook.summary")
+    )
+    assert "effdepth.experiments.bound" in set(measuring) & set(drawing)
+    assert "effdepth.published" not in measuring
+    assert "torch" not in drawing
+
+
+def test_the_public_names():
+    assert effdepth.__all__ == ["EffdepthError", "effective_depth", "network", "norm_bounds", "probe"]
+    assert all(f"effdepth.{name}" in (ROOT / "docs/api.md").read_text() for name in effdepth.__all__)
+
+
+def test_a_wheel_carries_all_that_a_recorded_figure_needs():
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
+        wheel.extractall("site")
+    environment = os.environ | {"PYTHONPATH": str(Path("site").absolute())}
+    (folder := Path("un dossier accentué")).mkdir()
+    where = [sys.executable, "-c", "from effdepth.files import BUNDLED; print(BUNDLED)"]
+    assert "site/effdepth/bundled" in subprocess.check_output(where, env=environment, text=True)
+    assert Path("site/effdepth/data/mnist-sample.npz").exists()
+    finished = command("run", "fig13", "--profile", "cpu", cwd=folder, env=environment)
+    assert "Nothing to train" in finished.stdout, finished.stderr
+    assert command("verify", "fig13", "--profile", "cpu", cwd=folder, env=environment).returncode == 0
+    assert command("report", "--profile", "cpu", cwd=folder, env=environment).returncode == 0
+
+
+def test_the_tutorial(effdepth):
+    assert effdepth("run", "tutorial")[0] == 0
+    text = Path("out/notebooks/executed/quick/tutorial.ipynb").read_text()
+    assert "skip connections" in text
+    assert "three-digits.npz, MLP-5-100" in text
+
+
+@pytest.mark.parametrize("path", COMMITTED, ids=lambda path: path.stem)
+def test_a_committed_notebook_is_clean_and_has_todays_prose(path):
+    cells, source = nbformat.read(path, 4).cells, nbformat.read(ROOT / "notebooks" / path.name, 4).cells
+    assert [cell.source for cell in cells if "injected-parameters" not in cell.metadata.get("tags", ())] == [
+        cell.source for cell in source
+    ]
+    outputs = [output for cell in cells for output in cell.get("outputs", ())]
+    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+    assert not re.search(r"[\s\"'(]/(home|tmp|usr|Users)/", path.read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_in_the_docs_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_parameter_is_documented():
+    text = (ROOT / "docs/parameters.md").read_text()
+    assert [name for name in NAMES if f"| `{name}` |" not in text] == []
+
+
+def test_the_readmes_verdicts_are_the_recorded_ones():
+    """Each row of its findings is a verdict's claim, subject, outcome and scale, and all of them are there."""
+    recorded = {
+        (verdict.claim, verdict.subject, verdict.outcome, verdict.scale)
+        for path in COMMITTED
+        if any(notebook.experiment and notebook.name == path.stem for notebook in NOTEBOOKS.values())
+        for verdict in Executed.read(path).results.verdicts
+        if verdict.outcome != "not run"
+    }
+    rows = re.findall(r"^\| .*\(`([\w-]+)`\) \| (.*?) \| \*\*(\w+)\*\* \| (\w+)", PAGES[0].read_text(), re.M)
+    assert recorded
+    assert set(rows) == recorded

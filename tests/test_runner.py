@@ -1,0 +1,78 @@
+"""The ways in which papermill lets a notebook fail quietly, or damage an earlier result."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+
+import nbformat
+import psutil
+import pytest
+from helpers import TINY, is_alive, start, wait_until
+
+from effdepth import EffdepthError, catalogue
+from effdepth.files import Folders
+from effdepth.notebook.runner import execute
+from effdepth.profiles import Profile
+
+RESULT, FIGURE = Path("out/notebooks/executed/quick/made_up.ipynb"), Path("out/figures/quick/made_up.png")
+DRAW = """import os, pathlib
+folder = pathlib.Path(os.environ["EFFDEPTH_STAGE"], "figures", "quick")
+folder.mkdir(parents=True)
+(folder / "made_up.png").write_text("new")"""
+
+
+@pytest.fixture
+def run(monkeypatch):
+    """Executes a notebook of the given cells, over an earlier result."""
+    monkeypatch.setattr(catalogue, "BUNDLED", Path.cwd())
+    for path in (RESULT, FIGURE):
+        path.parent.mkdir(parents=True)
+        path.write_text("earlier")
+
+    def call(*sources):
+        notebook = catalogue.Notebook("made_up", "", "A test")
+        notebook.source.parent.mkdir()
+        cells = [nbformat.v4.new_code_cell(source) for source in (DRAW, *sources)]
+        nbformat.write(
+            nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}}), notebook.source
+        )
+        return execute(notebook, {}, Profile.find("quick"), Folders.find())
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1 / 0"], "failed with ZeroDivisionError.*out/failed/made_up.txt"),
+        (["import sys; sys.exit(0)", "1"], "stopped before its end"),
+        (["import sys; sys.exit(0)"], "stopped before its end"),
+        (["os._exit(0)"], "kernel of made_up died"),
+    ],
+)
+def test_a_failure_is_reported_and_keeps_the_earlier_result(run, cells, message):
+    with pytest.raises(EffdepthError, match=message):
+        run(*cells)
+    assert RESULT.read_text() == FIGURE.read_text() == "earlier"
+
+
+def test_another_pythons_kernel_does_not_win(run, monkeypatch):
+    Path("other/kernels/python3").mkdir(parents=True)
+    kernel = {"argv": ["false", "{connection_file}"], "display_name": "Other", "language": "python"}
+    Path("other/kernels/python3/kernel.json").write_text(json.dumps(kernel))
+    monkeypatch.setenv("JUPYTER_PATH", str(Path("other").absolute()))
+    executed = nbformat.read(run("import sys; print(sys.prefix)"), 4)
+    assert executed.cells[-1].outputs[0].text.strip() == sys.prefix
+    assert FIGURE.read_text() == "new"
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+def test_no_kernel_outlives_the_command(how):
+    process = start("run", "summary", "tutorial", "--profile", TINY)
+    wait_until(lambda: psutil.Process(process.pid).children())
+    kernels = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(how)
+    assert "Traceback" not in process.communicate(timeout=60)[0]
+    wait_until(lambda: not any(map(is_alive, kernels)), 60)
+    assert not Path("out/notebooks").exists()
