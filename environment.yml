@@ -1,0 +1,34 @@
+name: effdepth
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch>=2.11  # conda takes a CUDA build where it finds a GPU
+  - torchvision>=0.26
+  - click
+  - distributed
+  - filelock
+  - ipykernel
+  - jinja2
+  - jupyter
+  - markdown-it-py
+  - matplotlib-base
+  - numpy>=2
+  - pandas
+  - papermill
+  - pillow
+  - platformdirs
+  - psutil
+  - pyarrow
+  - pydantic>=2.9
+  - pyyaml
+  - safetensors
+  - scipy
+  - seaborn-base
+  - six
+  - tqdm
+  - pip
+  - pip:
+      - scrapbook  # conda-forge has none
+      - -e .
