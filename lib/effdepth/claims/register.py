@@ -255,7 +255,7 @@ CLAIMS = (
     Claim(
         "proof-step",
         "Cut at its effective depth, a clean network also separates S₂ as it labels it",
-        "this holds in at least 90% of runs",
+        "that is so in at least 90% of runs",
         ("stress_test",),
         lambda case, _: bounds.proof_step(case.clean),
         "pooled",

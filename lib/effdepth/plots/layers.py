@@ -18,6 +18,7 @@ _TITLES = {
     "cdnv_train": "train CDNV",
     "cdnv_test": "test CDNV",
 }
+_ABOVE_INSET = 0.65  # the share of a panel that an inset leaves free
 _LATE, _HIGH = 0.4, 0.97  # the inset shows epochs after this share of training, and accuracies above this
 
 
@@ -53,13 +54,19 @@ def draw_curves(ax: Axes, rows: pd.DataFrame, probe: str, colours: list[object],
         log_scale(ax)
 
 
-def _inset(ax: Axes, rows: pd.DataFrame, colours: list[object]) -> None:
-    late = rows[rows["epoch"] >= _LATE * rows["epoch"].max()]
-    if late["epoch"].nunique() > 1 and 1 - late["ncc_train_error"].min() > _HIGH:
-        inset = ax.inset_axes((0.56, 0.11, 0.42, 0.25), ylim=(_HIGH, 1.002), yticks=(_HIGH, 0.99))
-        draw_curves(inset, late, "ncc_train_error", colours, width=0.8)
-        inset.tick_params(labelsize=6, length=2, pad=1)
-        inset.spines[:].set_visible(True)
+def _add_insets(axes: list[Axes], groups: list[pd.DataFrame], colours: list[object]) -> None:
+    """Make room under the late curves of train accuracy, and magnify them there, where that hides none."""
+    lates = [rows[rows["epoch"] >= _LATE * rows["epoch"].max()] for rows in groups]
+    worst = [late["ncc_train_error"].max() for late in lates]
+    span = min(1, max(max(worst) / _ABOVE_INSET, 1 - axes[0].get_ylim()[0], 0.01))
+    axes[0].set_ylim(1 - span, 1 + 0.03 * span)
+    for ax, late, error in zip(axes, lates, worst, strict=False):
+        has_room = error <= span * _ABOVE_INSET + 1e-9
+        if has_room and late["epoch"].nunique() > 1 and 1 - late["ncc_train_error"].min() > _HIGH:
+            inset = ax.inset_axes((0.56, 0.09, 0.42, 0.23), ylim=(_HIGH, 1.002), yticks=(_HIGH, 0.99))
+            draw_curves(inset, late, "ncc_train_error", colours, width=0.8)
+            inset.tick_params(labelsize=6, length=2, pad=1)
+            inset.spines[:].set_visible(True)
 
 
 @styled
@@ -86,10 +93,7 @@ def training_curves(layers: pd.DataFrame, *probes: str) -> Figure:
             ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
             drawn.append(ax)
         if probe == "ncc_train_error":
-            lowest = 1 - layers[probe].max()
-            row[0].set_ylim(max(0, lowest - 0.35 * (1 - lowest) - 0.01), 1 + 0.03 * (1 - lowest) + 0.001)
-            for ax, rows in zip(row, groups, strict=False):
-                _inset(ax, rows, colours)
+            _add_insets(row, groups, colours)
         for spare in row[len(groups) :]:
             spare.remove()
     key = ScalarMappable(BoundaryNorm(np.arange(deepest + 1) + 0.5, deepest), ListedColormap(colours))

@@ -36,5 +36,6 @@ def mistakes(frequencies: pd.DataFrame) -> Figure:
             xscale="log",
             ylim=(0, 1.03),
         )
+        right.xaxis.set_major_formatter("{x:,.0f}")
     shared_legend(figure, axes)
     return figure

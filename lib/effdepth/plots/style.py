@@ -36,6 +36,7 @@ styled = mpl.rc_context(STYLE)
 
 def plain(text: str, width: int = 38) -> str:
     """Wrapped text in which a dollar sign starts no formula."""
+    text = text.replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
     return textwrap.fill(text, width, break_on_hyphens=False).replace("$", r"\$")
 
 

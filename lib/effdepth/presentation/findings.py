@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from effdepth.data.named import NAMED
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.experiment import Experiment
@@ -11,6 +12,7 @@ from effdepth.experiments.sweep import Sweep
 from effdepth.experiments.uniformity import Uniformity
 from effdepth.maths.norms import NAMES as NORMS
 from effdepth.presentation import tables
+from effdepth.published import original_of, printed_rows
 from effdepth.wording import counted, listed
 
 
@@ -115,6 +117,15 @@ def best_bound(bound: Bound) -> list[str]:
     return sentences + _warning(bound)
 
 
+def against_earlier(bound: Bound) -> list[str]:
+    quoted = printed_rows("earlier_bounds").sort_values("bound").drop_duplicates("dataset")
+    ours = quoted[quoted["dataset"].isin([original_of(setting.facts.name) for setting in bound.settings])]
+    return best_bound(bound) + [
+        f"The least quoted bound for {NAMED[row.dataset].title} is {row.bound:g} ({row.work})."
+        for row in ours.itertuples()
+    ]
+
+
 def bounds_and_depth(bound: Bound) -> list[str]:
     sentences = []
     for label, clean in _each(bound.clean):
@@ -189,7 +200,7 @@ def minimal_depth(sweep: Sweep) -> list[str]:
     least = sweep.runs.groupby(["setting", "random_labels"], sort=False)["effective_depth"].min().reset_index()
     return [
         f"{label}: the least depth that separates is "
-        + listed(f"{_number(row.effective_depth)} with {row.random_labels:,}" for row in rows.itertuples())
+        + listed(f"{_number(row.effective_depth)} for {row.random_labels:,}" for row in rows.itertuples())
         + " random labels."
         for label, rows in _each(least)
     ]

@@ -101,7 +101,3 @@ def noise_claim() -> str:
         f"effective depths at ε = {figure['epsilon']} as {figure['depth_clean']} and {figure['depth_noisy']}, where "
         f"Definition 1 would give one more. Its text lists runs at {levels} noise, and then discusses {onset}."
     )
-
-
-def earlier_caveats() -> str:
-    return " ".join(f"{entry['work']}: {entry['note']}." for entry in published()["earlier_bounds"])
