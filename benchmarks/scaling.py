@@ -16,7 +16,6 @@ from effdepth import network, probe
 from effdepth.data.standard import read_sample
 from effdepth.execution.fill import Resources, open_workers
 from effdepth.experiments.sweep import Sweep
-from effdepth.maths.probes import Visit, probe_layers
 from effdepth.record import Record
 from effdepth.store import Store, record_path
 from effdepth.training.group import Group
@@ -27,19 +26,6 @@ def probing(name: str, images: int) -> float:
     model, inputs = network(name, 3), torch.randn(images, 3, 32, 32)
     began = time.perf_counter()
     probe(model, (inputs, torch.arange(images) % 10))
-    return time.perf_counter() - began
-
-
-def probing_features(size: int, images: int) -> float:
-    """Twenty layers of features through the probes, without the network that would make them."""
-    features, labels = torch.randn(256, size), torch.arange(256) % 10
-
-    def forward(batch: torch.Tensor, visit: Visit) -> None:
-        for layer in range(20):
-            visit(layer, batch)
-
-    began = time.perf_counter()
-    probe_layers(forward, lambda: [(features, labels)] * -(-images // 256), None)
     return time.perf_counter() - began
 
 
@@ -74,8 +60,6 @@ CASES: dict[str, tuple[object, ...]] = {
     "Probe MLP-20-400, 5,000 images": (probing, "MLP-20-400", 5_000),
     "Probe MLP-20-400, 50,000 images": (probing, "MLP-20-400", 50_000),
     "Probe CONV-20-400, 512 images": (probing, "CONV-20-400", 512),
-    "Probe 20 layers of 400 × 8 × 8 random features, 5,000 images": (probing_features, 25_600, 5_000),
-    "Probe 20 layers of 400 × 8 × 8 random features, 50,000 images": (probing_features, 25_600, 50_000),
     "Train 32 MLP-3-100 for 4 epochs on 1,000 images": (training, 32, 1_000),
     "Train 320 of them": (training, 320, 1_000),
     "Train 32 of them on 10,000 images": (training, 32, 10_000),
@@ -85,9 +69,13 @@ CASES: dict[str, tuple[object, ...]] = {
 
 
 @click.command()
-def main() -> None:
+@click.argument("words", nargs=-1)
+def main(words: tuple[str, ...]) -> None:
+    """Run the cases whose titles start with one of WORDS, or all of them."""
     print("| Case | Time | Peak memory of the largest process |\n|:--|--:|--:|")
     for title, case in CASES.items():
+        if not title.startswith(words or ""):
+            continue
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
             seconds, gigabytes = fresh.submit(_with_peak, *case).result()  # type: ignore[arg-type]
         print(f"| {title} | {seconds:.1f} s | {gigabytes:.2f} GB |", flush=True)

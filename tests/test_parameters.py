@@ -57,6 +57,8 @@ def test_each_spelling_gives_the_clean_files_values(typed):
         ("guesses: 10\n", "line 1: .*such as 0.1 or 10%"),
         ("width: 5\nepochs:3\nseeds: 1\n", "line 2: not YAML"),
         ("epochs:\n", "line 1: epochs can't be ''"),
+        ("", "line 1: there are no parameters"),
+        ("width: 5\nprofile:\n", "line 2: profile takes"),
         ("just words", "line 1: .*'name: value'"),
         ("settings:\n  - device: cpu\n", "line 2: device applies to a whole notebook"),
         (b"width: 5\n# caf\xe9\n", "line 2: .*UTF-8"),

@@ -28,8 +28,8 @@ class Profile:
     @classmethod
     def find(cls, text: str) -> "Profile":
         """A built-in profile by name, or one's own by its folder."""
-        if text in BUILT_IN:
-            return cls(text, BUNDLED / "parameters" / text)
+        if (name := text.lower()) in BUILT_IN:
+            return cls(name, BUNDLED / "parameters" / name)
         inherited = Path(os.environ.get(FOLDER_VARIABLE, ""))
         folder = (inherited if inherited.name == text else Path(text)).resolve()
         if not folder.is_dir():

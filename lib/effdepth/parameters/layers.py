@@ -35,7 +35,9 @@ class Layer:
             if inside_settings and name in ("settings", "profile", "device"):
                 raise EffdepthError(f"{where}: {name} applies to a whole notebook. Move it out of settings.")
             if name == "profile":
-                layer.profile = str(value)
+                if not (isinstance(value, str) and value.strip()):
+                    raise EffdepthError(f"{where}: profile takes a profile's name, or a folder.")
+                layer.profile = value.strip()
             elif name == "settings":
                 entries = _parse(value, where) if isinstance(value, str) else value
                 if not entries or not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
@@ -56,9 +58,9 @@ class Layer:
             line = content[: error.start].count(b"\n") + 1
             raise EffdepthError(f"{path}, line {line}: this is not Unicode text. Save it as UTF-8.") from None
         given = _parse(text, str(path))
-        if not isinstance(given, dict | None):
-            raise EffdepthError(f"{path}, line 1: a parameter file has lines of the form 'name: value'.")
-        return cls.of(given or {}, str(path))
+        if not isinstance(given, dict):
+            raise EffdepthError(f"{path}, line 1: there are no parameters. Write lines of the form 'name: value'.")
+        return cls.of(given, str(path))
 
     @property
     def names(self) -> set[str]:
