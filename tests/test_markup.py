@@ -15,6 +15,10 @@ def test_markdown_and_html():
     assert "<math" not in html
 
 
+def test_links_to_absent_notebooks_become_text():
+    assert markup.relink("[One](a.ipynb), [$x$](b.ipynb)", ["a"], "html") == "[One](a.html), $x$"
+
+
 def test_csv_holds_no_formula_and_keeps_its_numbers():
     assert markup.to_csv(TABLE).splitlines()[1] == "'=1+1 | <b>$x_1$</b> [a](b) 5% \\input,-0.5"
 

@@ -16,6 +16,7 @@ import effdepth
 from effdepth.catalogue import NOTEBOOKS
 from effdepth.notebook.scraps import Executed
 from effdepth.parameters.schema import NAMES
+from effdepth.presentation.markup import relink
 
 # A module may import only from its own layer and from earlier ones.
 LAYERS = """errors wording files spec record checkpoint published data maths models training store archive parameters
@@ -77,9 +78,9 @@ def test_the_tutorial(effdepth):
 @pytest.mark.parametrize("path", COMMITTED, ids=lambda path: path.stem)
 def test_a_committed_notebook_is_clean_and_has_todays_prose(path):
     cells, source = nbformat.read(path, 4).cells, nbformat.read(ROOT / "notebooks" / path.name, 4).cells
-    assert [cell.source for cell in cells if "injected-parameters" not in cell.metadata.get("tags", ())] == [
-        cell.source for cell in source
-    ]
+    assert [
+        relink(cell.source, ()) for cell in cells if "injected-parameters" not in cell.metadata.get("tags", ())
+    ] == [relink(cell.source, ()) for cell in source]
     outputs = [output for cell in cells for output in cell.get("outputs", ())]
     assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
     assert not re.search(r"[\s\"'(]/(home|tmp|usr|Users)/", path.read_text())

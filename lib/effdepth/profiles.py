@@ -48,6 +48,9 @@ class Profile:
     def notebooks(self) -> list[Notebook]:
         return [notebook for notebook in NOTEBOOKS.values() if notebook.experiment and self.file(notebook).exists()]
 
+    def with_summaries(self) -> list[Notebook]:
+        return [*self.notebooks(), *(notebook for notebook in NOTEBOOKS.values() if notebook.is_summary)]
+
     def layer(self, notebook: Notebook) -> Layer:
         return Layer.read(self.file(notebook)) if self.file(notebook).exists() else Layer()
 

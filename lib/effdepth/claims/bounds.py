@@ -49,6 +49,11 @@ def bound_valid(cells: pd.DataFrame) -> Ruling:
         f"{worst['tabulated']:.3g} at p = {worst['guess']:g}, from F = {worst['ones']}/{worst['trials']}, "
         f"with e = {worst['test_error']:.3g}."
     )
+    if (surest := cells.iloc[cells["trials"].argmax()])["trials"] > worst["trials"]:
+        evidence += (
+            f" The cell with the most trials has B = {surest['tabulated']:.3g} at p = {surest['guess']:g}, "
+            f"from F = {surest['ones']}/{surest['trials']}, with e = {surest['test_error']:.3g}."
+        )
     return ruled(slack.min() >= -ROUNDING, evidence)
 
 

@@ -1,5 +1,6 @@
 """Verdicts: a rule's outcome on one case, with the scale at which it was reached."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -23,6 +24,15 @@ class Verdict(BaseModel):
     subject: str = ""
     runs: int = 0  # for the bound, the clean ones
     paper_runs: int = 0
+
+    @property
+    def extent(self) -> str:
+        return f"{self.scale} scale, {self.runs:,} runs against the paper's {self.paper_runs:,}"
+
+
+def distinct(claims: Iterable[Claim]) -> list[Claim]:
+    """Each claim once, though it may be decided in several variants."""
+    return list({claim.id: claim for claim in claims}.values())
 
 
 def claims_of(notebook: str) -> list[Claim]:
@@ -78,16 +88,16 @@ def judge(notebook: str, experiment: Experiment, paper: Experiment) -> list[Verd
 
 def verdict_table(verdicts: list[Verdict]) -> pd.DataFrame:
     """A row for each verdict, in the order of the claims."""
-    order = [claim.id for claim in CLAIMS]
     rows = [
         (
-            each.claim,
+            f"{claim.statement} ({claim.id})",
             each.outcome,
-            each.notebook,
-            each.subject,
-            f"{each.scale}, {each.runs:,} of {each.paper_runs:,} runs",
+            f"{each.notebook}: {each.subject}",
+            each.extent,
             each.evidence,
         )
-        for each in sorted(verdicts, key=lambda verdict: order.index(verdict.claim))
+        for claim in distinct(CLAIMS)
+        for each in verdicts
+        if each.claim == claim.id
     ]
-    return pd.DataFrame(rows, columns=["claim", "outcome", "notebook", "data and network", "scale", "evidence"])
+    return pd.DataFrame(rows, columns=["claim", "outcome", "where", "scale", "evidence"])

@@ -15,7 +15,7 @@ import pandas as pd
 from effdepth import __version__, archive
 from effdepth.catalogue import NOTEBOOKS
 from effdepth.claims.register import CLAIMS
-from effdepth.claims.verdicts import Verdict
+from effdepth.claims.verdicts import Verdict, distinct
 from effdepth.cli.request import Request
 from effdepth.errors import EffdepthError
 from effdepth.execution import fill
@@ -214,16 +214,15 @@ def run(
 
 
 def _print_verdicts(verdicts: list[Verdict]) -> None:
-    claims = {claim.id: claim for claim in CLAIMS if any(verdict.claim == claim.id for verdict in verdicts)}
+    asked = {verdict.claim for verdict in verdicts}
     untested = []
-    for claim in claims.values():
+    for claim in distinct(claim for claim in CLAIMS if claim.id in asked):
         if not (given := [each for each in verdicts if each.claim == claim.id and each.outcome != "not run"]):
             untested.append(claim.id)
             continue
         click.echo(f"{claim.id}: {claim.statement}")
         for each in given:
-            scale = f"{each.scale} scale, {each.runs:,} runs against {each.paper_runs:,}"
-            text = f"{each.outcome:9}  {each.notebook}, {each.subject} ({scale}). {each.evidence}"
+            text = f"{each.outcome:9}  {each.notebook}, {each.subject} ({each.extent}). {each.evidence}"
             click.echo(textwrap.fill(text, 110, initial_indent="  ", subsequent_indent=" " * 13))
     if untested:
         click.echo(textwrap.fill(f"Not run: {listed(untested)}.", 110, break_on_hyphens=False))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from effdepth.catalogue import NOTEBOOKS, Notebook, find_notebooks
+from effdepth.catalogue import Notebook, find_notebooks
 from effdepth.errors import EffdepthError
 from effdepth.experiments.experiment import Experiment
 from effdepth.files import Folders
@@ -31,10 +31,7 @@ class Request:
         named = [layer.profile for layer in self.overrides if layer.profile]
         self.profile = Profile.find(profile or (named[-1] if named else "quick"))
         self.named = list(dict.fromkeys(notebook for text in notebooks for notebook in find_notebooks(text)))
-        self.notebooks: list[Notebook] = self.named or [
-            *self.profile.notebooks(),
-            *(notebook for notebook in NOTEBOOKS.values() if notebook.is_summary),
-        ]
+        self.notebooks: list[Notebook] = self.named or self.profile.with_summaries()
         if not self.named and not self.profile.notebooks():
             raise EffdepthError(
                 f"{self.profile.folder} has no parameter file named after a notebook. See `effdepth list`."

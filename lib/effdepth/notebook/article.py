@@ -10,7 +10,7 @@ from IPython.display import Image, Markdown, clear_output, display
 from matplotlib.figure import Figure
 
 from effdepth.catalogue import NOTEBOOKS
-from effdepth.claims.verdicts import claims_of, judge
+from effdepth.claims.verdicts import claims_of, distinct, judge
 from effdepth.execution.fill import Resources, fill
 from effdepth.experiments.experiment import Experiment
 from effdepth.files import STAGE_VARIABLE, Folders, figures_folder, write_atomically
@@ -118,11 +118,10 @@ class Article:
             return "**Verdicts.** A demonstration gives none. The `cpu` and `paper` profiles do."
         self._results.verdicts = judge(self._notebook.id, self._experiment, self._paper)
         lines = ["**Verdicts**, by rules that were fixed before any result. Their tolerances are this project's own."]
-        for claim in {claim.id: claim for claim in claims}.values():
+        for claim in distinct(claims):
             lines.append(f"- {escape(claim.statement)} (`{claim.id}`). It holds if {escape(claim.test)}.")
             lines += [
-                f"    - {escape(each.subject)}: **{each.outcome}**, at {each.scale} scale, with {each.runs:,} runs "
-                f"against the paper's {each.paper_runs:,}. {escape(each.evidence)}"
+                f"    - {escape(each.subject)}: **{each.outcome}**, at {each.extent}. {escape(each.evidence)}"
                 for each in self._results.verdicts
                 if each.claim == claim.id
             ]

@@ -1,6 +1,5 @@
 """A static HTML report of executed notebooks. Formulas become MathML, so a page needs no script or network."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from pygments.lexers import PythonLexer
 
 from effdepth.catalogue import Notebook
 from effdepth.files import write_atomically
+from effdepth.presentation.markup import relink
 
 
 def _formula(tex: str, options: dict[str, Any]) -> str:
@@ -28,12 +28,7 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").use(dollar
 
 def _prose(text: str, pages: set[str]) -> Markup:
     """Raw HTML is never passed on. A link to a notebook goes to its page, or is dropped if it has none."""
-    html = _MARKDOWN.render(text.replace("<span>$</span>", r"\$"))
-    html = re.sub(
-        r'<a href="(\w+)\.ipynb">(.*?)</a>',
-        lambda link: f'<a href="{link[1]}.html">{link[2]}</a>' if link[1] in pages else link[2],
-        html,
-    )
+    html = _MARKDOWN.render(relink(text, pages, "html").replace("<span>$</span>", r"\$"))
     return Markup(html.replace("<table>", '<div class="wide"><table>').replace("</table>", "</table></div>"))
 
 

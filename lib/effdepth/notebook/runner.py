@@ -22,6 +22,7 @@ from nbclient.exceptions import DeadKernelError
 from effdepth.catalogue import Notebook
 from effdepth.errors import EffdepthError
 from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically
+from effdepth.presentation.markup import relink
 from effdepth.profiles import FOLDER_VARIABLE, Profile
 
 _LONGEST_SOCKET_PATH = 90
@@ -50,11 +51,14 @@ def _kernel_manager(environment: dict[str, str], scratch: Path) -> type[AsyncKer
     return OwnKernel
 
 
-def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode) -> None:
-    """Drop times, paths and random ids, so that equal results are equal files."""
+def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profile: Profile) -> None:
+    """Drop times, paths and random ids, so that equal results are equal files, and links that lead nowhere."""
+    neighbours = [notebook.name for notebook in profile.with_summaries()]
     executed.metadata = source.metadata
     for index, cell in enumerate(executed.cells):
         cell.id = f"cell-{index}"
+        if cell.cell_type == "markdown":
+            cell.source = relink(cell.source, neighbours)
         tags = cell.metadata.get("tags", [])
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
         if {"parameters", "injected-parameters"} & set(tags):
@@ -100,7 +104,7 @@ def execute(notebook: Notebook, parameters: Mapping[str, Any], profile: Profile,
             cell.execution_count is None or any(out.output_type == "error" for out in cell.outputs) for cell in code
         ):
             raise EffdepthError(f"{notebook.name} stopped before its end, so its earlier result is kept.")
-        _tidy(executed, source)
+        _tidy(executed, source, profile)
         for file in stage.rglob("*.*"):
             write_atomically(folders.out / file.relative_to(stage), file.read_bytes())
     write_atomically(target, (nbformat.writes(executed) + "\n").encode())

@@ -8,7 +8,7 @@ from IPython.display import display
 
 from effdepth.catalogue import NOTEBOOKS, Notebook
 from effdepth.claims.register import CLAIMS
-from effdepth.claims.verdicts import verdict_table
+from effdepth.claims.verdicts import distinct, verdict_table
 from effdepth.errors import EffdepthError
 from effdepth.files import Folders, executed_folder
 from effdepth.notebook.article import DEMONSTRATION, bullets, show
@@ -68,7 +68,7 @@ class Summary:
             f"{count} × **{outcome}**" for outcome, count in Counter(each.outcome for each in verdicts).items()
         )
         decided = {verdict.claim for verdict in verdicts}
-        others = [f"`{claim.id}`" for claim in CLAIMS if claim.id not in decided]
+        others = [f"`{claim.id}`" for claim in distinct(CLAIMS) if claim.id not in decided]
         show(
             f"Outcomes: {tally}.",
             to_markdown(verdict_table(verdicts)) * bool(verdicts),

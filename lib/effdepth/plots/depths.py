@@ -99,7 +99,7 @@ def minimal_depth(table: pd.DataFrame) -> Figure:
         ax.plot(rows["random labels"], rows["minimal depth"], "o-", color=BLUE, label="least depth that separated")
         ax.plot(
             beyond["random labels"],
-            beyond["deepest tried"] + 1,
+            [table["deepest tried"].max() + 1] * len(beyond),
             "^",
             color=ORANGE,
             ms=7,
@@ -111,6 +111,8 @@ def minimal_depth(table: pd.DataFrame) -> Figure:
             ylabel="blocks",
             ylim=(0, table["deepest tried"].max() + 1.5),
         )
-        ax.locator_params(integer=True)
+        ax.locator_params("x", integer=True)
+        tried = range(1, table["deepest tried"].max() + 1)
+        ax.set_yticks([*tried, len(tried) + 1], [*map(str, tried), "none"])
     shared_legend(figure, axes)
     return figure

@@ -197,10 +197,10 @@ def recipes(sweep: Sweep) -> list[str]:
 
 
 def minimal_depth(sweep: Sweep) -> list[str]:
-    least = sweep.runs.groupby(["setting", "random_labels"], sort=False)["effective_depth"].min().reset_index()
+    table = tables.minimal_depths(sweep)
     return [
-        f"{label}: the least depth that separates is "
-        + listed(f"{_number(row.effective_depth)} for {row.random_labels:,}" for row in rows.itertuples())
+        f"Where {'all' if wholly else 'only some'} labels are random, the least depth that separates is "
+        + listed(f"{_number(row['minimal depth'])} for {row['random labels']:,}" for row in rows.to_dict("records"))
         + " random labels."
-        for label, rows in _each(least)
+        for wholly, rows in table.groupby(table["noise"] == 1, sort=False)
     ]

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -31,6 +32,15 @@ def escape(text: str) -> str:
     """Plain text, as Markdown that shows just that text."""
     text = re.sub(r"([\\`*_\[\]|~#])", r"\\\1", html.escape(" ".join(text.split()), quote=False))
     return text.replace("$", "<span>$</span>")  # a span keeps MathJax from pairing two of them
+
+
+def relink(markdown: str, present: Collection[str], ending: str = "ipynb") -> str:
+    """Point links to notebooks at files with `ending`. A link to one that isn't `present` becomes plain text."""
+    return re.sub(
+        r"(?<!\\)\[([^][]+)\]\((\w+)\.ipynb\)",
+        lambda link: f"[{link[1]}]({link[2]}.{ending})" if link[2] in present else link[1],
+        markdown,
+    )
 
 
 def _text(value: object) -> str:
