@@ -42,7 +42,7 @@ def draw_bound(ax: Axes, cells: pd.DataFrame, x: str) -> None:
     log_scale(ax)
     ax.minorticks_off()
     ax.axhspan(1, 4, color="0.94", zorder=0, label="vacuous")
-    lowest = cells[["tabulated", "test_error"]].min(axis=None)
+    lowest = cells[["tabulated", "test_error", "holdout_limit"]].min(axis=None)
     ax.set_ylim(max(lowest, 1e-3) / 1.6, 4)
     ax.set_xticks(levels[x], [f"{value:g}" for value in levels[x]])
 

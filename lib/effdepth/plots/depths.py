@@ -12,12 +12,7 @@ from effdepth.plots.style import BLUE, ORANGE, ordered_colours, panels, plain, s
 def depth_against_epsilon(depths: pd.DataFrame) -> Figure:
     """From `Sweep.depths_by_epsilon`. A hollow mark includes a network that didn't separate, counted as L."""
     groups = list(depths.groupby(["setting", "last"], sort=False))
-    figure, axes = panels(
-        len(groups),
-        2 if len(groups) <= 4 else 6 if len(groups) > 12 else 4,
-        (4.2 if len(groups) <= 4 else 2.7, 3),
-        sharey=True,
-    )
+    figure, axes = panels(len(groups), 2, (4.2, 3), sharey=True)
     order = sorted(depths["depth"].unique())
     for ax, ((label, last), rows) in zip(axes, groups, strict=True):
         for depth, runs in rows.groupby("depth"):
@@ -50,7 +45,7 @@ def depth_against_epsilon(depths: pd.DataFrame) -> Figure:
             xscale="log",
             xlabel="ε",
             ylabel="effective depth",
-            title=plain(f"{label}; {epochs}", 48 if len(groups) <= 4 else 30),
+            title=plain(f"{label}; {epochs}", 50),
         )
         ticks = sorted(rows["epsilon"].unique())
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])

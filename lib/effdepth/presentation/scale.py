@@ -52,6 +52,6 @@ def provenance(experiment: Experiment) -> str:
     devices = listed(sorted(record.origin.device for record in records))
     return (
         f"This notebook rests on {counted(len(records), 'run')}: {packaged:,} from the records that ship with the "
-        f"package, and {len(records) - packaged:,} from the local store. Their wall times add up to {minutes:,.1f} minutes "
-        f"({devices})."
+        f"package, and {len(records) - packaged:,} from the local store. "
+        f"Their wall times add up to {minutes:,.1f} minutes ({devices})."
     )
