@@ -15,6 +15,8 @@ from effdepth.presentation import tables
 from effdepth.published import original_of, printed_rows
 from effdepth.wording import counted, listed
 
+_UNFITTED = 0.05  # a train error
+
 
 def _each(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     return iter(frame.groupby("setting", sort=False))
@@ -43,12 +45,23 @@ def _epsilon(experiment: Experiment, label: str) -> float:
     return next(setting.values.epsilon for setting in experiment.settings if setting.label == label)
 
 
+def _unfitted(sweep: Sweep) -> list[str]:
+    """The paper's claims are about networks that fit, so a reader must be told of one that plainly doesn't."""
+    runs = sweep.runs[(sweep.runs["noise"] == 0) & (sweep.runs["train_error"] > _UNFITTED)]
+    losses = {record.key: record.history[-1].loss for record in sweep.records() if record.ending}
+    return [
+        f"{label}: {counted(len(rows), 'network')} with L = {depth} failed to fit. In evaluation mode the train error "
+        f"is {_range(rows['train_error'], '.0%')}; the last epoch's loss was {_range(rows['key'].map(losses), '.2g')}."
+        for (label, depth), rows in runs.groupby(["setting", "depth"], sort=False)
+    ]
+
+
 def depth_sweep(sweep: Sweep) -> list[str]:
     return [
         f"{label}: at ε = {_epsilon(sweep, label)} the effective depth is "
         f"{listed(f'{_depth(group)} at L = {depth}' for depth, group in runs.groupby('depth'))}."
         for label, runs in _each(sweep.runs)
-    ]
+    ] + _unfitted(sweep)
 
 
 def noise_sweep(sweep: Sweep) -> list[str]:
@@ -78,7 +91,7 @@ def collapse(sweep: Sweep) -> list[str]:
         f"{listed(f'{group.cdnv_train.mean():.2g} at L = {depth}' for depth, group in rows.groupby('depth'))}. "
         f"On test images it is {_range(rows['cdnv_test'], '.2g')}."
         for label, rows in _each(top)
-    ]
+    ] + _unfitted(sweep)
 
 
 def mistakes(uniformity: Uniformity) -> list[str]:
