@@ -51,12 +51,14 @@ class Moments:
         features = features.to(torch.float64, copy=True)
         members = features.new_zeros(len(self.counts), len(labels)).scatter_(0, labels[None], 1)
         counts = members.sum(1)
-        means = members @ features / counts.clamp(min=1)[:, None]
-        residuals = features.addmm_(members.T, means, alpha=-1)
+        # Adding by index is the faster on a CPU. On a GPU it would add in a different order each time.
+        sums = torch.zeros_like(self.means).index_add_(0, labels, features) if features.is_cpu else members @ features
+        means = sums.div_(counts.clamp(min=1)[:, None])
+        residuals = features.sub_(means.index_select(0, labels))
         shift, weight = means - self.means, counts / (self.counts + counts).clamp(min=1)
         self.squares += members @ torch.linalg.vector_norm(residuals, dim=1).square()
-        self.squares += shift.square().sum(1) * self.counts * weight
-        self.means += shift * weight[:, None]
+        self.squares += torch.linalg.vector_norm(shift, dim=1).square() * self.counts * weight
+        self.means.addcmul_(shift, weight[:, None])
         self.counts += counts
 
     def cdnv(self) -> float:
@@ -77,8 +79,8 @@ class NearestCentre:
         self.offsets[moments.counts == 0] = -torch.inf
 
     def mistakes(self, features: Tensor, labels: Tensor) -> int:
-        scores = torch.addmm(self.offsets, features.double(), self.centres.T)
-        return int((scores.argmax(1) != labels).sum())
+        scores = torch.addmm(self.offsets[:, None], self.centres, features.double().T)
+        return int((scores.argmax(0) != labels).sum())
 
 
 def _sweep(forward: Forward, batches: Batches, take: Callable[[Hashable, Tensor, Tensor], None]) -> None:
