@@ -1,41 +1,48 @@
 """Where a convolutional training step spends its time, on one core."""
 
 import tempfile
+import time
 from collections import Counter
 from typing import Any
+from unittest.mock import patch
 
 from speed import job
-from torch.profiler import ProfilerActivity, profile
 
 from effdepth.data.standard import read_sample
 from effdepth.training import devices
 from effdepth.training.group import Group
 from effdepth.training.inputs import DeviceData
+from effdepth.training.kernels import library
 
-STEPS = 5
+STEPS = 10
+STAGES = {"convolve": "convolution", "correlate": "convolution", "normalise": "norm", "differentiate": "norm"}
 
 
-def stage(event: Any) -> str:
-    if event.key == "aten::bmm":
-        return "Winograd products"
-    if event.key == "aten::mm":
-        return "Winograd transforms" if {9, 12, 36} & set(event.input_shapes[0]) else "Stem and head"
-    return "Batch norm and ReLU" if any(part in event.key for part in ("batch_norm", "thresh", "clamp")) else "Other"
+def profile(group: Group) -> Counter[str]:
+    """Nanoseconds over some steps, in each kind of kernel and outside them."""
+    times, call, batches = Counter[str](), library.call, group.batches()
+
+    def timed(name: str, *arguments: Any) -> int:
+        began = time.perf_counter_ns()
+        result = call(name, *arguments)
+        times[STAGES.get(name, "other")] += time.perf_counter_ns() - began
+        return result
+
+    group.take_steps(batches[:3])
+    with patch.object(library, "call", timed):
+        began = time.perf_counter_ns()
+        group.take_steps(batches[:STEPS])
+        times["other"] += time.perf_counter_ns() - began - times.total()
+    return times
 
 
 def main() -> None:
     data = DeviceData(read_sample(), devices.prepare("cpu", threads=1))
     for network in ("CONV-10-50", "CONV-10-100"):
         with tempfile.TemporaryDirectory() as folder:
-            group = Group(job(network, 1, folder).specs(), data)
-        group.take_steps((batches := group.batches())[:2])
-        with profile(activities=[ProfilerActivity.CPU], record_shapes=True) as profiler:
-            group.take_steps(batches[:STEPS])
-        times = Counter[str]()
-        for event in profiler.key_averages(group_by_input_shape=True):
-            times[stage(event)] += event.self_cpu_time_total
-        shares = ", ".join(f"{name} {time / times.total():.0%}" for name, time in times.most_common())
-        print(f"{network}: {times.total() / STEPS / 1000:.0f} ms a step. {shares}")
+            times = profile(Group(job(network, 1, folder).specs(), data))
+        shares = ", ".join(f"{name} {part / times.total():.0%}" for name, part in times.most_common())
+        print(f"{network}: {times.total() / STEPS / 1e6:.0f} ms a step: {shares}")
 
 
 if __name__ == "__main__":

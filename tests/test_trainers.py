@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import spec
-from torch.nn.functional import conv2d, cross_entropy
+from torch.nn.functional import cross_entropy
 
 import effdepth
 from effdepth.checkpoint import Checkpoint
@@ -16,12 +16,12 @@ from effdepth.record import unpack_mistakes
 from effdepth.training.batched import BatchedTrainer
 from effdepth.training.group import Group
 from effdepth.training.inputs import DeviceData
+from effdepth.training.kernels import library
 from effdepth.training.plain import PlainTrainer, initial_network, initial_state, restore
-from effdepth.training.winograd import Winograd
 
 # One convolutional network of width 16 goes by Winograd; several, or a narrow one, by grouped convolution.
 SHAPES = [("mlp", 16, 1), ("mlp", 16, 3), ("conv", 16, 1), ("conv", 4, 1), ("conv", 4, 3), ("convres", 16, 1)]
-SHAPES += [("convres", 4, 2)]
+SHAPES += [("convres", 4, 2), ("mlp", 4, 1), ("conv", 11, 1)]
 
 
 @pytest.fixture(scope="module")
@@ -40,16 +40,6 @@ def both_trainers(architecture, width, members, dtype=torch.float32, **changes):
 
 def batch(members, dtype=torch.float32):
     return torch.randn(members, 8, 3, 32, 32, dtype=dtype), torch.randint(10, (members, 8))
-
-
-def test_winograd_is_convolution():
-    torch.manual_seed(0)
-    maps, kernel = torch.randn(5, 20, 8, 8, requires_grad=True), torch.randn(7, 20, 3, 3, requires_grad=True)
-    found = Winograd.apply(maps.permute(2, 3, 0, 1).reshape(-1, 20), kernel).view(8, 8, 5, 7).permute(2, 3, 0, 1)
-    expected, upstream = conv2d(maps, kernel, padding=1), torch.randn(5, 7, 8, 8)
-    ours, theirs = ((out, *torch.autograd.grad(out, (maps, kernel), upstream)) for out in (found, expected))
-    for one, other in zip(ours, theirs, strict=True):
-        assert (one - other).norm() / other.norm() < 1e-5
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -76,6 +66,12 @@ def test_weights_statistics_and_outputs_agree_after_some_steps(shape):
         torch.testing.assert_close(batched.state(member), plain.state(member))
         outputs = [trainer.walker(member)(x[0], lambda *_: None) for trainer in (batched, plain)]
         torch.testing.assert_close(*outputs)
+
+
+@pytest.mark.parametrize("shape", [("mlp", 16, 2), ("conv", 16, 1), ("convres", 16, 1)])
+def test_the_batched_trainer_needs_no_compiled_kernels(shape, monkeypatch):
+    monkeypatch.setattr(library, "load", lambda dtype: None)
+    test_weights_statistics_and_outputs_agree_after_some_steps(shape)
 
 
 @pytest.mark.parametrize("shape", [("mlp", 16, 2), ("conv", 16, 1)])

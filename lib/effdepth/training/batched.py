@@ -11,7 +11,7 @@ from effdepth.spec import MOMENTUM, Spec
 from effdepth.training.stack import Stack
 from effdepth.training.trainer import MOMENTUM_PREFIX, Walk
 
-_BIASES_BEFORE_NORM = ("layer.bias", "stem.0.bias", "stem.2.bias")
+_BIASES_BEFORE_NORM = ("layer.bias", "stem.0.bias", "stem.1.bias", "stem.2.bias")
 _STEPS_BEFORE_CAPTURE = 3  # CUDA's libraries set themselves up in the first steps, which a graph can't hold
 
 

@@ -4,6 +4,7 @@ Activations are matrices with a row for each image (and position), and the netwo
 One batch norm over G·H channels then keeps every network's statistics apart.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -12,10 +13,18 @@ from torch.nn import functional
 
 from effdepth.maths.probes import Visit
 from effdepth.spec import Spec
-from effdepth.training.winograd import Winograd
+from effdepth.training.kernels import library
+from effdepth.training.kernels.norm import Norm
+from effdepth.training.kernels.winograd import Winograd
 
 _NORM_MOMENTUM, _NORM_EPS = 0.1, 1e-5  # torch's defaults
-_WINOGRAD_FROM_WIDTH = 16  # below this the transforms cost more than they save
+
+
+@cache
+def _patch_order(channels: int, device: torch.device) -> Tensor:
+    """An image's values in the order (4×4 patch, its 2×2 quarter, channel, pixel)."""
+    places = torch.arange(channels * 32 * 32, device=device).view(channels, 8, 2, 2, 8, 2, 2)
+    return places.permute(1, 4, 2, 5, 0, 3, 6).flatten()
 
 
 def _apart(x: Tensor, members: int) -> Tensor:
@@ -67,12 +76,6 @@ class Stack:
     def __init__(self, spec: Spec, tensors: dict[str, Tensor], members: int, training: bool) -> None:
         self._spec, self._tensors, self._training = spec, tensors, training
         self._members = members
-        self._winograd = (
-            self._members == 1
-            and tensors["head.bias"].is_cpu
-            and spec.width >= _WINOGRAD_FROM_WIDTH
-            and (spec.precision == "float32" or not training)
-        )
 
     def __call__(self, inputs: Tensor, visit: Visit | None = None) -> Tensor:
         """Inputs (G, B, C, 32, 32) to logits (B, G, classes). `visit` is for a single network.
@@ -83,61 +86,79 @@ class Stack:
         images, dense = inputs.shape[1], self._spec.architecture == "mlp"
         x = inputs.flatten(2) if dense else self._stem(inputs)
         for index in range(self._spec.depth):
-            block, skipped = f"blocks.{index}", x
-            if dense:
-                x = _linear(x, self._tensors[f"{block}.layer.weight"], self._members)
+            block = f"blocks.{index}"
+            if self._spec.architecture == "convres":
+                inner = self._norm(self._convolve(x, f"{block}.inner"), *self._of(f"{block}.inner"))
+                x = (x + self._norm(self._convolve(inner, block), *self._of(block), rectify=False)).relu_()
             else:
-                if self._spec.architecture == "convres":
-                    x = self._convolve(x, f"{block}.inner.layer")
-                    x = self._norm(x, f"{block}.inner.layer", f"{block}.inner.norm").relu_()
-                x = self._convolve(x, f"{block}.layer")
-            if visit and self._spec.architecture != "convres":
-                visit(("before-norm", index), self._by_image(x, images).flatten(1))
-            x = self._norm(x, f"{block}.layer", f"{block}.norm")
-            x = (x + skipped if self._spec.architecture == "convres" else x).relu_()
+                weight = self._tensors[f"{block}.layer.weight"]
+                x = _linear(x, weight, self._members) if dense else self._convolve(x, block)
+                if visit:
+                    visit(("before-norm", index), x.reshape(images, -1))
+                x = self._norm(x, *self._of(block))
             if visit:
-                visit(("output", index), self._by_image(x, images).flatten(1))
-        if not dense:
-            x = self._by_image(x, images).mT.reshape(images, -1)  # channel first, as the head expects
-        logits = _linear(x, self._tensors["head.weight"], self._members) + self._tensors["head.bias"]
+                visit(("output", index), x.reshape(images, -1))
+        weight = self._tensors["head.weight"]
+        if not dense:  # the head's weights are channel first, and fewer to reorder than the features
+            weight = weight.view(len(weight), -1, 64).mT.flatten(1)
+            x = x.view(images, 64, self._members, -1).transpose(1, 2).reshape(images, -1)
+        logits = _linear(x, weight, self._members) + self._tensors["head.bias"]
         return logits.view(images, self._members, -1)
 
-    def _by_image(self, x: Tensor, images: int) -> Tensor:
-        """Rows seen as (image, position, channel)."""
-        if self._winograd:
-            return x.view(-1, images, x.shape[1]).transpose(0, 1)
-        return x.view(images, -1, x.shape[1])
+    def _of(self, block: str) -> tuple[Tensor, str]:
+        """The bias of a block's layer, and the name of its norm."""
+        return self._tensors[f"{block}.layer.bias"], f"{block}.norm"
 
     def _stem(self, inputs: Tensor) -> Tensor:
-        """Two 2×2 convolutions of stride 2 are two linear layers, on patches and on patches of patches."""
+        """Convolution, batch norm and convolution have no ReLU between them: they are one map of 4×4 patches."""
         members, images, channels = inputs.shape[:3]
-        cut = inputs.reshape(members, images, channels, 8, 2, 2, 8, 2, 2)
-        rows = (3, 6, 1) if self._winograd else (1, 3, 6)
-        patches = cut.permute(0, *rows, 4, 7, 2, 5, 8).reshape(members, -1, 4 * channels)
-        x = self._norm(_linear(patches, self._tensors["stem.0.weight"].flatten(1), members), "stem.0", "stem.1")
-        patches = x.view(64 * images, 4, members, -1).transpose(1, 2).flatten(1)
-        kernel = self._tensors["stem.2.weight"].permute(0, 2, 3, 1).flatten(1)
-        return self._norm(_linear(patches, kernel, members), "stem.2", "stem.3").relu_()
+        tensors, width = self._tensors, self._spec.width
+        patches = inputs.reshape(members * images, -1).index_select(1, _patch_order(channels, inputs.device))
+        patches = patches.view(members, 64 * images, 16 * channels)
+        first = tensors["stem.0.weight"].view(members, width, -1)
+        second = tensors["stem.2.weight"].view(members, width, width, 4)
+        mean, variance = self._first_statistics(patches, first)
+        slope = tensors["stem.1.weight"] * (variance + _NORM_EPS).rsqrt()
+        joined = torch.einsum("gokq,gki->goqi", second, first * slope.view(members, width, 1))
+        lift = (tensors["stem.1.bias"] - slope * mean).view(members, 1, width)
+        bias = (second.sum(3) * lift).sum(2).flatten() + tensors["stem.2.bias"]
+        return self._norm(_linear(patches, joined.reshape(members * width, -1), members), bias.detach(), "stem.3")
 
-    def _convolve(self, x: Tensor, layer: str) -> Tensor:
-        kernel = self._tensors[f"{layer}.weight"].to(x.dtype)
-        if self._winograd:
+    def _first_statistics(self, patches: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and variance of the stem's first convolution, without its bias, from those of its patches."""
+        bias, running_mean = self._tensors["stem.0.bias"], self._tensors["stem.1.running_mean"]
+        running_var, count = self._tensors["stem.1.running_var"], 4 * patches.shape[1]
+        if not self._training:
+            return running_mean - bias, running_var
+        patches, size = patches.to(weight.dtype), weight.shape[2]
+        centre = patches.mean(1).view(-1, 4, size).mean(1)
+        centred = patches - centre.repeat(1, 4)[:, None]
+        covariance = torch.einsum("gqiqj->gij", (centred.mT @ centred).view(-1, 4, size, 4, size)) / count
+        mean = (weight * centre[:, None]).sum(2).flatten()
+        variance = (weight @ covariance * weight).sum(2).flatten()
+        with torch.no_grad():
+            running_mean.lerp_(mean + bias, _NORM_MOMENTUM)
+            running_var.lerp_(variance * (count / (count - 1)), _NORM_MOMENTUM)
+        return mean, variance
+
+    def _convolve(self, x: Tensor, block: str) -> Tensor:
+        kernel = self._tensors[f"{block}.layer.weight"].to(x.dtype)
+        if self._members == 1 and library.serve(x):
             return Winograd.apply(x, kernel)
         maps = x.view(-1, 8, 8, x.shape[1]).permute(0, 3, 1, 2)
         maps = functional.conv2d(maps, kernel, padding=1, groups=self._members)
         return maps.permute(0, 2, 3, 1).reshape(x.shape)
 
-    def _norm(self, x: Tensor, layer: str, norm: str) -> Tensor:
-        """Batch norm of x plus the layer's bias, which only ever shows in the running mean."""
-        tensors = self._tensors
-        bias, mean = tensors[f"{layer}.bias"], tensors[f"{norm}.running_mean"]
+    def _norm(self, x: Tensor, bias: Tensor, norm: str, rectify: bool = True) -> Tensor:
+        """Batch norm of x plus a bias, which only ever shows in the running mean, and then ReLU."""
+        gain, shift, mean, variance = (
+            self._tensors[f"{norm}.{name}"] for name in ("weight", "bias", "running_mean", "running_var")
+        )
+        if library.serve(x):
+            return Norm.apply(x, gain, shift, (bias, mean, variance), rectify, self._training)
         if self._training:
             mean.add_(bias, alpha=_NORM_MOMENTUM / (1 - _NORM_MOMENTUM))  # the norm then scales it back
         else:
             mean = mean - bias
-        gain, shift, variance = (
-            tensors[f"{norm}.weight"],
-            tensors[f"{norm}.bias"],
-            tensors[f"{norm}.running_var"],
-        )
-        return torch.batch_norm(x, gain, shift, mean, variance, self._training, _NORM_MOMENTUM, _NORM_EPS, True)
+        x = torch.batch_norm(x, gain, shift, mean, variance, self._training, _NORM_MOMENTUM, _NORM_EPS, True)
+        return x.relu_() if rectify else x

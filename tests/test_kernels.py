@@ -1,0 +1,80 @@
+"""The compiled kernels against torch's own operations, and how they are built."""
+
+import shutil
+
+import pytest
+import torch
+from torch.nn.functional import batch_norm, conv2d
+
+from effdepth.training.kernels import library
+from effdepth.training.kernels.norm import Norm
+from effdepth.training.kernels.winograd import Winograd
+
+pytestmark = pytest.mark.skipif(shutil.which("cc") is None, reason="there is no C compiler")
+build = library.load.__wrapped__  # without its memory of earlier calls
+
+
+def assert_same_with_gradients(found, expected, inputs):
+    upstream = torch.randn_like(expected)
+    ours, theirs = ((out, *torch.autograd.grad(out, inputs, upstream)) for out in (found, expected))
+    for one, other in zip(ours, theirs, strict=True):
+        assert (one - other).norm() / other.norm() < 1e-5
+
+
+# Whole and overlapping vectors, each way of cutting a product into strips, and whole and partial chunks of images.
+@pytest.mark.parametrize(("images", "channels"), [(1, 9), (4, 16), (5, 20), (7, 32), (2, 33), (9, 50), (3, 100)])
+def test_winograd_is_convolution(images, channels):
+    torch.manual_seed(0)
+    maps = torch.randn(64 * images, channels, requires_grad=True)
+    kernel = torch.randn(channels, channels, 3, 3, requires_grad=True)
+    expected = conv2d(maps.view(images, 8, 8, -1).permute(0, 3, 1, 2), kernel, padding=1)
+    expected = expected.permute(0, 2, 3, 1).reshape(maps.shape)
+    assert_same_with_gradients(Winograd.apply(maps, kernel), expected, (maps, kernel))
+
+
+@pytest.mark.parametrize("rectify", [False, True])
+@pytest.mark.parametrize(("rows", "channels"), [(15, 9), (64, 16), (130, 50), (8192, 12)])
+def test_the_norm_is_batch_norm(rows, channels, rectify):
+    torch.manual_seed(0)
+    x = (torch.randn(rows, channels) + 20).requires_grad_()  # a mean that sums of plain squares would lose digits to
+    gain, shift, bias = (torch.randn(channels, requires_grad=True) for _ in range(3))
+    ours = torch.rand(2, channels)
+    theirs = ours.double()
+
+    def both(training):
+        found = Norm.apply(x, gain, shift, (bias, *ours), rectify, training)
+        expected = batch_norm(x.double() + bias, *theirs, gain.double(), shift.double(), training).float()
+        return found, expected.relu() if rectify else expected
+
+    assert_same_with_gradients(*both(training=True), (x, gain, shift))
+    torch.testing.assert_close(ours, theirs.float())
+    torch.testing.assert_close(*both(training=False), rtol=1e-5, atol=1e-4)
+
+
+def test_the_norm_does_not_hide_a_nan():
+    x, ones = torch.randn(4, 9), torch.ones(9)
+    x[2, 3] = torch.nan
+    out = Norm.apply(x, ones, ones, tuple(torch.ones(3, 9)), True, True)
+    assert out.isnan().all(0).tolist() == [channel == 3 for channel in range(9)]
+
+
+def test_tensors_that_the_c_code_would_misread_are_refused():
+    with pytest.raises(ValueError, match="can't convolve"):
+        Winograd.apply(torch.zeros(64, 20), torch.zeros(7, 20, 3, 3))
+    with pytest.raises(TypeError, match="contiguous tensors of"):
+        Winograd.apply(torch.zeros(64, 20), torch.zeros(20, 20, 3, 3, dtype=torch.float64))
+
+
+def test_a_built_library_is_kept_and_used_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("EFFDEPTH_CACHE", str(tmp_path / "é cache"))
+    assert build(torch.float32) is not None
+    (path,) = tmp_path.rglob("*.so")
+    before = path.stat().st_ino
+    assert build(torch.float32) is not None
+    assert path.stat().st_ino == before
+
+
+@pytest.mark.parametrize("compiler", ["no-such-compiler", "false"])
+def test_without_a_working_compiler_there_are_no_kernels(compiler, monkeypatch):
+    monkeypatch.setenv("CC", compiler)
+    assert build(torch.float32) is None
