@@ -74,6 +74,19 @@ def test_a_built_library_is_kept_and_used_again(tmp_path, monkeypatch):
     assert path.stat().st_ino == before
 
 
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, monkeypatch):
+    (tmp_path / "kernels").write_text("a file, where a folder is needed")
+    monkeypatch.setenv("EFFDEPTH_CACHE", str(tmp_path))
+    assert build(torch.float32).scratch_size(16) > 0
+
+
+def test_the_plan_says_when_there_is_no_compiler(effdepth, monkeypatch):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    status, printed, _ = effdepth("plan", "fig4", "--device", "cpu", "--jobs", 1)
+    assert status == 0
+    assert "No C compiler works here" in printed
+
+
 @pytest.mark.parametrize("compiler", ["no-such-compiler", "false"])
 def test_without_a_working_compiler_there_are_no_kernels(compiler, monkeypatch):
     monkeypatch.setenv("CC", compiler)

@@ -51,7 +51,7 @@ def figures_folder(root: Path, profile: str) -> Path:
 
 
 def cache_folder() -> Path:
-    """Where downloads' locks and decoded images go, since a data folder may be read-only."""
+    """Where downloads' locks, decoded images and compiled kernels go, since a data folder may be read-only."""
     return Path(os.environ.get("EFFDEPTH_CACHE") or user_cache_path("effdepth"))
 
 

@@ -89,6 +89,8 @@ def _report(demands: Mapping[str, Demand], costs: Costs | None, workers: Workers
         text += f"\nTimes are for {count} worker{'s' * (count > 1)} on {workers.machine.name}."
     if total.to_train[0] != total.to_train[1]:
         text += " A range is the bound's second stage, which depends on the first."
+    if workers and workers.machine.lacks_compiler:
+        text += "\nNo C compiler works here (cc, or the variable CC). With one, convolutional networks train faster."
     return text, total
 
 

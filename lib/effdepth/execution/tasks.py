@@ -24,6 +24,7 @@ class Machine(NamedTuple):
     devices: list[str]
     name: str
     free_bytes: int
+    lacks_compiler: bool = False
 
     @property
     def has_gpu(self) -> bool:
@@ -45,9 +46,14 @@ def _data(fingerprint: str, device: str) -> "DeviceData":
 
 
 def survey(device: str) -> Machine:
-    from effdepth.training import devices
+    import torch
 
-    return Machine(devices.resolve(device), devices.device_name(_device(device)), devices.free_bytes(_device(device)))
+    from effdepth.training import devices
+    from effdepth.training.kernels import library
+
+    found = _device(device)
+    lacks_compiler = found.type == "cpu" and library.load(torch.float32) is None
+    return Machine(devices.resolve(device), devices.device_name(found), devices.free_bytes(found), lacks_compiler)
 
 
 def receive(fingerprint: str, images: Images) -> None:

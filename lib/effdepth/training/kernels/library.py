@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -27,23 +28,27 @@ def _compile(*arguments: str) -> bytes:
     return subprocess.run(command, cwd=_FOLDER, capture_output=True, check=True).stdout
 
 
+def _build(real: str) -> ctypes.CDLL:
+    # The preprocessed source, with its macros, names the compiler and the processor's instruction sets too.
+    # Machines that share a home folder then each find a library that they can run.
+    digest = hashlib.sha256(_compile(real, "-E", "-dD") + " ".join(_FLAGS).encode()).hexdigest()
+    kept = cache_folder().absolute() / "kernels" / f"{digest[:20]}.so"
+    with suppress(OSError):  # it is missing or damaged
+        return ctypes.CDLL(str(kept))
+    with tempfile.TemporaryDirectory() as folder:
+        _compile(real, "-shared", "-o", str(built := Path(folder, "kernels.so")))
+        with suppress(EffdepthError, OSError):  # a cache that can't be used only costs time
+            write_atomically(kept, built.read_bytes())
+            return ctypes.CDLL(str(kept))
+        return ctypes.CDLL(str(built))
+
+
 @cache
 def load(dtype: torch.dtype) -> ctypes.CDLL | None:
-    """The kernels for one type. None for half precision, and where they can't be compiled, kept or loaded."""
-    if dtype not in _TYPES:
-        return None
-    real = f"-Dreal={_TYPES[dtype]}"
+    """The kernels for one type. None for half precision, and where no C compiler works."""
     try:
-        # The preprocessed source, with its macros, names the compiler and the processor's instruction sets too.
-        # Machines that share a home folder then each find a library that they can run.
-        digest = hashlib.sha256(_compile(real, "-E", "-dD") + " ".join(_FLAGS).encode()).hexdigest()
-        path = cache_folder() / "kernels" / f"{digest[:20]}.so"
-        if not path.exists():
-            with tempfile.TemporaryDirectory() as folder:
-                _compile(real, "-shared", "-o", str(built := Path(folder, "kernels.so")))
-                write_atomically(path, built.read_bytes())
-        return ctypes.CDLL(str(path.absolute()))
-    except (OSError, subprocess.CalledProcessError, EffdepthError):
+        return _build(f"-Dreal={_TYPES[dtype]}") if dtype in _TYPES else None
+    except (OSError, subprocess.CalledProcessError):
         return None
 
 

@@ -21,7 +21,8 @@ INLINE void strip(const real *a, const real *b, real *c, long rows, long inner, 
         ask(wanted);
         vector sum[4][3];
         UNROLLED (int i = 0; i < 4; i++)
-            UNROLLED (int j = 0; j < wide; j++) sum[i][j] = summed ? AT(c + (row + i) * width + j * LANES) : (vector){0};
+            UNROLLED (int j = 0; j < wide; j++)
+                sum[i][j] = summed ? AT(c + (row + i) * width + j * LANES) : (vector){0};
         for (long k = 0; k < inner; k++) {
             vector line[3]; /* read as volatile, or GCC reads it again for each of the four rows */
             UNROLLED (int j = 0; j < wide; j++) line[j] = *(const volatile vector *)(b + k * width + j * LANES);
