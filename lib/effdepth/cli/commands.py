@@ -5,7 +5,7 @@ import math
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,6 @@ from effdepth.errors import EffdepthError
 from effdepth.execution import fill
 from effdepth.execution.plan import Estimate, duration
 from effdepth.execution.workers import cores
-from effdepth.experiments.experiment import Experiment
 from effdepth.files import executed_folder
 from effdepth.parameters.layers import combine
 from effdepth.presentation import tables
@@ -125,8 +124,13 @@ def plan(jobs: int | None, scheduler: str | None, trainer: str, **asked: Any) ->
 
 
 def _train(
-    request: Request, resources: fill.Resources, retrain: bool, yes: bool, minutes: float = math.inf
-) -> Mapping[str, Experiment]:
+    request: Request,
+    resources: fill.Resources,
+    retrain: bool,
+    yes: bool,
+    minutes: float = math.inf,
+    recorded_only: bool = False,
+) -> None:
     def approve(total: Estimate) -> None:
         seconds = min(total.seconds[1], 60 * minutes)
         asks = seconds > _ASK_ABOVE_SECONDS and not yes and sys.stdin.isatty() and sys.stdout.isatty()
@@ -134,6 +138,9 @@ def _train(
             raise EffdepthError("Nothing was trained.")
 
     experiments = request.experiments()
+    for name, experiment in experiments.items() if recorded_only else ():
+        if lacking := experiment.missing():
+            raise EffdepthError(f"{name} lacks {counted(len(lacking), 'run')}, such as {lacking[0].key}.")
     trained = fill.fill(
         experiments,
         request.folders.data,
@@ -156,7 +163,6 @@ def _train(
         click.echo(f"{counted(len(diverged), 'run')} diverged. They are recorded as such, and left out of averages.")
     if retrain and complete:
         click.echo(to_terminal(pd.concat(map(tables.replicate_distances, complete)).drop_duplicates()))
-    return experiments
 
 
 @cli.command()
@@ -193,12 +199,9 @@ def run(
 ) -> None:
     """Train what is missing, then execute notebooks: by default all of the profile's, then the summaries."""
     request = Request(**asked)
-    for name, experiment in request.experiments().items() if recorded_only else ():
-        if missing := experiment.missing():
-            raise EffdepthError(f"{name} lacks {counted(len(missing), 'run')}, such as {missing[0].key}.")
     from effdepth.notebook.runner import as_parameters, execute_all
 
-    _train(request, fill.Resources(jobs, scheduler, trainer), retrain, yes)
+    _train(request, fill.Resources(jobs, scheduler, trainer), retrain, yes, recorded_only=recorded_only)
     profile, overrides = request.profile, request.overrides
     parameters = {
         each: as_parameters(profile.values(each, overrides))
