@@ -12,6 +12,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
+from PIL import Image
 
 ORDERED = sns.color_palette("viridis", as_cmap=True)
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN = sns.color_palette("colorblind")[:6]
@@ -80,6 +81,13 @@ def shared_legend(figure: Figure, axes: Sequence[Axes], **options: Any) -> None:
         figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, **options)
 
 
+def _with_palette(png: bytes) -> bytes:
+    """In 256 colours a plot looks the same at a third of the size, and the repository holds each three times."""
+    picture = Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
+    picture.save(buffer := io.BytesIO(), "png", optimize=True)
+    return buffer.getvalue()
+
+
 @styled
 def render(figure: Figure, scale: str) -> dict[str, bytes]:
     """PNG and PDF, with the scale written underneath. The bytes depend on nothing but the figure."""
@@ -90,4 +98,4 @@ def render(figure: Figure, scale: str) -> dict[str, bytes]:
             warnings.filterwarnings("ignore", "Glyph .* missing from")  # a user's own names, in any script
             figure.savefig(buffer := io.BytesIO(), format=ending, dpi=110, metadata=metadata)
         files[ending] = buffer.getvalue()
-    return files
+    return files | {"png": _with_palette(files["png"])}
