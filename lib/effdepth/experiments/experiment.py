@@ -142,7 +142,8 @@ class Experiment:
         subjects = "; ".join(f"{families} on {listed(titles)}" for families, titles in data.items())
         sizes = listed(f"{size:,}" for size in sorted(setting.size for setting in self.settings))
         images = f"splits with m = {sizes}" if self.halves else f"{sizes} training images"
-        return f"{subjects}: {images}, {listed(sorted(each.values.epochs for each in self.settings))} epochs"
+        epochs = sorted({setting.values.epochs for setting in self.settings})
+        return f"{subjects}: {images}{';' if len(epochs) > 1 else ','} {listed(epochs)} epochs"
 
     def parameters(self) -> list[dict[str, Any]]:
         """All that decides the results, as plain data. A data set is given by content, not by path."""

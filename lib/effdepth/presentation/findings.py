@@ -147,7 +147,7 @@ def bounds_and_depth(bound: Bound) -> list[str]:
             clean.groupby("depth")[list(NORMS)].mean(),
         )
         ours = f"the tabulated bound is {_range(_main_reading(cells)['tabulated'])}, and " if len(cells) else ""
-        others = "undefined" if norms.isna().all(axis=None) else _range(10 ** norms.stack().dropna(), ".2g")
+        others = "undefined" if norms.isna().all(axis=None) else _range(10 ** norms.stack().dropna())
         sentences.append(
             f"{label}: for L from {_range(clean['depth'], 'd')}, {ours}the test error is "
             f"{_range(clean.groupby('depth')['test_error'].mean())}. The norm bounds are {others}."
