@@ -9,7 +9,7 @@ from effdepth.claims.verdicts import judge
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.sweep import Sweep
-from effdepth.presentation import tables
+from effdepth.presentation import findings, tables
 from effdepth.presentation.scale import differences, scale_line
 from effdepth.store import Store
 
@@ -98,6 +98,13 @@ def test_measured_delta2_replaces_the_assumed_one(store):
     cells = play(experiment, lambda run: made_up(run, 2)).cells
     assert cells[["alpha", "delta2", "delta2_measured"]].to_numpy().tolist() == [[0.5, 0.5, True], [1, 0, False]]
     assert cells["complete"][0] == pytest.approx(1 + 0.15 + 0.5 + 0.96032, abs=1e-5)
+
+
+def test_delta2_is_called_empty_where_no_network_separates(store):
+    delta2 = Delta2([settings(train_size=1000, splits=2, guesses=[0.05, 0.1, 0.15])], store)
+    play(delta2, lambda run: made_up(run, 3 if run.random_labels == 50 else None))
+    _, warning = findings.delta2(delta2)
+    assert "no network separates at p = 0.1. " in warning
 
 
 def test_differences_list_only_what_differs(store):

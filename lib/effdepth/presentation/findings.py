@@ -198,6 +198,10 @@ def delta2(experiment: Delta2) -> list[str]:
         f"{listed(f'{row.delta2:.2g} at p = {row.guess:g}' for row in rows.itertuples())}. "
         f"Ties make up {_range(rows['ties'], '.0%')} of the splits."
         for label, rows in _each(experiment.estimates)
+    ] + [
+        f"{label}: no network separates at p = {listed(f'{guess:g}' for guess in rows['guess'])}. "
+        "The depths there can't be compared, so those values of δ² say little."
+        for label, rows in _each(experiment.estimates.query("never_separate == splits"))
     ]
 
 
