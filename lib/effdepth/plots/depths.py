@@ -71,7 +71,8 @@ def depth_by_probe_point(table: pd.DataFrame) -> Figure:
                 color=colour,
                 label=f"probe point: {point}",
             )
-            ax.bar_label(bars, [f"{never} never" if never else "" for never in rows[f"never, {point}"]], fontsize=7)
+            labels = [f"{never} never" if never else "" for never in rows[f"never, {point}"]]
+            ax.bar_label(bars, labels, fontsize=7, rotation=90, padding=3)
         ax.set_xticks(range(len(rows)), rows["L"])
         ax.set(title=plain(label, 48), xlabel="L", ylabel="mean effective depth", axisbelow=True)
     shared_legend(figure, axes)

@@ -11,7 +11,7 @@ import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from PIL import Image
 
 ORDERED = sns.color_palette("viridis", as_cmap=True)
@@ -51,6 +51,8 @@ def log_scale(ax: Axes) -> None:
 
 class _Decades(LogLocator):
     def tick_values(self, vmin: float, vmax: float) -> Any:
+        if vmax < 4 * vmin:  # 1, 2 and 5 could leave a single tick
+            return MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
         return LogLocator(subs=(1, 2, 5) if vmax < 500 * vmin else (1,), numticks=12).tick_values(vmin, vmax)
 
 
