@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import runpy
 import subprocess
 import sys
 import zipfile
@@ -13,10 +14,9 @@ import pytest
 from helpers import ROOT, command
 
 import effdepth
-from effdepth.catalogue import NOTEBOOKS
-from effdepth.notebook.scraps import Executed
 from effdepth.parameters.schema import NAMES
 from effdepth.presentation.markup import relink
+from effdepth.profiles import Profile
 
 # A module may import only from its own layer and from earlier ones.
 LAYERS = """errors wording files spec record checkpoint published data maths models training store archive parameters
@@ -97,15 +97,14 @@ def test_every_parameter_is_documented():
     assert [name for name in NAMES if f"| `{name}` |" not in text] == []
 
 
-def test_the_readmes_verdicts_are_the_recorded_ones():
-    """Each row of its findings is a verdict's claim, subject, outcome and scale, and all of them are there."""
-    recorded = {
-        (verdict.claim, verdict.subject, verdict.outcome, verdict.scale)
-        for path in COMMITTED
-        if any(notebook.experiment and notebook.name == path.stem for notebook in NOTEBOOKS.values())
-        for verdict in Executed.read(path).results.verdicts
-        if verdict.outcome != "not run"
-    }
-    rows = re.findall(r"^\| .*\(`([\w-]+)`\) \| (.*?) \| \*\*(\w+)\*\* \| (\w+)", PAGES[0].read_text(), re.M)
-    assert recorded
-    assert set(rows) == recorded
+def test_the_readmes_tables_are_what_the_records_give():
+    filled, text = runpy.run_path(str(ROOT / "docs/fill_readme.py"))["filled"], PAGES[0].read_text()
+    assert re.findall(r"<!-- generated: (\w+)", text) == ["verdicts", "notebooks"]
+    assert filled(text) == text, "Run: python docs/fill_readme.py"
+
+
+def test_every_notebook_of_the_cpu_profile_is_committed_in_under_25_megabytes():
+    wanted = {each.name for each in Profile.find("cpu").with_summaries()} | {"tutorial"}
+    assert {path.stem for path in COMMITTED if path.parent.name == "cpu"} == wanted
+    folders = ("notebooks/executed/cpu", "figures/cpu", "figures/data/runs")
+    assert sum(path.stat().st_size for folder in folders for path in (ROOT / folder).rglob("*.*")) < 25e6

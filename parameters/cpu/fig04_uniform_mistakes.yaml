@@ -1,0 +1,11 @@
+# Figure 4, with the paper's network, data and training, and fewer networks.
+profile: cpu
+train_size: 5000
+architecture: conv
+width: 50
+depths: [10]
+epochs: 20
+seeds: 16
+settings:
+  - {dataset: mnist}
+  - {dataset: fashion-mnist}

@@ -1,0 +1,16 @@
+# Figure 16: narrow networks on few images. The clean run is Figure 5's.
+# Of four pilots at this cost, none separated. This setting fitted the labels, and came the closest.
+profile: cpu
+dataset: cifar10-jpeg
+train_size: 640
+architecture: convres
+width: 32
+depths: [8]
+noise_levels: [0, 0.25, 0.75]
+epochs: 100
+batch_size: 64
+learning_rate: 0.01
+weight_decay: 0.06
+milestones: [0.5, 0.7, 0.85]
+augmentation: none
+measure_every: 10
