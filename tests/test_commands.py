@@ -18,7 +18,8 @@ from effdepth.store import Store
 
 SMALL = ["fig2", "--profile", TINY, "--device", "cpu"]
 # The command, with a checkpoint after every epoch, however fast the machine is.
-IN_SLICES = """import effdepth.cli, effdepth.execution.dispatch as dispatch
+IN_SLICES = """import signal, effdepth.cli, effdepth.execution.dispatch as dispatch
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits a deaf ear to Ctrl-C
 dispatch._LONGEST_SLICE = 0
 effdepth.cli.main()"""
 LONG = [*SMALL, "--jobs", "1", *pairs(depths=2, seeds=1, width=8, batch_size=2, epochs=80, learning_rate=0.001)]
