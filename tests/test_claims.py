@@ -163,6 +163,13 @@ def test_a_claim_about_one_network_is_compared_only_at_the_papers_scale():
     assert reduced["minimal-depth"].outcome == "holds"
 
 
+def test_bfloat16_is_at_the_papers_scale_and_says_so():
+    assert {v.scale for v in verdicts("fig11", precision="bfloat16")} == {"paper"}
+    half = Profile.find("paper").experiment(NOTEBOOKS["fig11"], Store(Path()), [Layer({"precision": "bfloat16"})])
+    assert half.description.endswith("500 epochs in bfloat16")
+    assert paper_experiment(NOTEBOOKS["fig11"], Store(Path())).description.endswith("500 epochs")
+
+
 @pytest.mark.parametrize("notebook", ["fig03", "table1", "table2", "table3", "delta2"])
 def test_at_the_papers_scale_every_claim_of_a_notebook_is_decided(notebook):
     found = verdicts(notebook, splits=2, seeds=2, corruptions=1, attempts=1)

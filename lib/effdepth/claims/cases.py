@@ -27,11 +27,11 @@ _TRAINING = [
     "decay",
     "weight_decay",
 ]
-_TRAINING += ["augmentation", "precision", "probe_point", "measure_on", "epsilon", "corrupted_epochs_share"]
+_TRAINING += ["augmentation", "probe_point", "measure_on", "epsilon", "corrupted_epochs_share"]
 
 
 def is_papers(setting: Setting, depths: Sequence[int], paper: Setting) -> bool:
-    """Whether data, network and training are the paper's. The number of repeats may differ."""
+    """Whether data, network and training are the paper's. Repeats may differ, and precision, which it omits."""
     return (
         (setting.facts, setting.size) == (paper.facts, paper.size)
         and set(depths) <= set(paper.values.depths)

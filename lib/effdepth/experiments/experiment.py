@@ -143,7 +143,9 @@ class Experiment:
         sizes = listed(f"{size:,}" for size in sorted(setting.size for setting in self.settings))
         images = f"splits with m = {sizes}" if self.halves else f"{sizes} training images"
         epochs = sorted({setting.values.epochs for setting in self.settings})
-        return f"{subjects}: {images}{';' if len(epochs) > 1 else ','} {listed(epochs)} epochs"
+        precisions = sorted({setting.values.precision for setting in self.settings})
+        arithmetic = f" in {listed(precisions)}" * (precisions != ["float32"])
+        return f"{subjects}: {images}{';' if len(epochs) > 1 else ','} {listed(epochs)} epochs{arithmetic}"
 
     def parameters(self) -> list[dict[str, Any]]:
         """All that decides the results, as plain data. A data set is given by content, not by path."""
