@@ -56,8 +56,9 @@ def norms(*logs):
     return pd.concat(clean(depth=depth, **dict.fromkeys(NORMS, log)) for depth, log in enumerate(logs))
 
 
-def estimates(*values, splits=10):
-    return pd.DataFrame({"guess": [0.01, 0.05], "delta2": values, "ties": 0.0, "splits": splits})
+def estimates(*values, splits=10, ties=0.0, never=0):
+    counts = {"ties": ties, "splits": splits, "never_separate": never}
+    return pd.DataFrame({"guess": [0.01, 0.05], "delta2": values} | counts)
 
 
 FIT, UNFIT = clean(never=2), clean(never=3)
@@ -148,10 +149,16 @@ def test_rule(claim):
     assert [rule(*arguments).outcome for arguments in situations] == ["holds", "fails", "undecided"]
 
 
-def verdicts(notebook_id, **changes):
+def test_delta2_is_not_small_merely_because_nothing_separates():
+    assert bounds.delta2_small(estimates(0, 0, ties=[0, 1], never=[0, 10])).outcome == "undecided"
+    assert bounds.delta2_small(estimates(0, 0, ties=[0, 1], never=[0, 9])).outcome == "holds"
+    assert bounds.delta2_small(estimates(0.5, 0, ties=[0, 1], never=[0, 10])).outcome == "fails"
+
+
+def verdicts(notebook_id, corrupted_depth=None, **changes):
     notebook, store = NOTEBOOKS[notebook_id], Store(Path("store"), None)
     experiment = Profile.find("paper").experiment(notebook, store, [Layer.of(changes, "test")])
-    play(experiment, lambda run: made_up(run, 4 if run.subset != "s1+s2" else None, test_error=0.0075))
+    play(experiment, lambda run: made_up(run, 4 if run.subset != "s1+s2" else corrupted_depth, test_error=0.0075))
     return judge(notebook_id, experiment, paper_experiment(notebook, store))
 
 
@@ -172,7 +179,7 @@ def test_bfloat16_is_at_the_papers_scale_and_says_so():
 
 @pytest.mark.parametrize("notebook", ["fig03", "table1", "table2", "table3", "delta2"])
 def test_at_the_papers_scale_every_claim_of_a_notebook_is_decided(notebook):
-    found = verdicts(notebook, splits=2, seeds=2, corruptions=1, attempts=1)
+    found = verdicts(notebook, 6 if notebook == "delta2" else None, splits=2, seeds=2, corruptions=1, attempts=1)
     assert {v.scale for v in found} == {"paper"}
     decided = {v.claim for v in found if v.outcome in ("holds", "fails")}
     assert decided == {claim.id for claim in CLAIMS if notebook in claim.notebooks}

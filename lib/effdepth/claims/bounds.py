@@ -198,7 +198,12 @@ def delta2_small(estimates: pd.DataFrame) -> Ruling:
     if estimates.empty or estimates["splits"].min() < 2:
         return needs("two splits")
     evidence = f"δ² is {_listed_delta2(estimates)}. Up to {estimates['ties'].max():.0%} of the splits are ties."
-    return ruled(estimates["delta2"].max() <= 0.1 + ROUNDING, evidence)
+    small = estimates["delta2"].max() <= 0.1 + ROUNDING
+    # Where no network separates at p or at the next level, δ² is 0 whatever noise does to the depth.
+    empty = estimates[(estimates["never_separate"] == estimates["splits"]) & (estimates["ties"] == 1)]
+    if small and not empty.empty:
+        return Ruling("undecided", f"{evidence} At p = {empty['guess'].min():g} no network separates.")
+    return ruled(small, evidence)
 
 
 def delta2_values(estimates: pd.DataFrame, printed: pd.DataFrame) -> Ruling:
