@@ -5,7 +5,7 @@ architecture: conv
 width: 50
 depths: [10]
 epochs: 20
-seeds: 16
+seeds: 24
 settings:
   - {dataset: mnist}
   - {dataset: fashion-mnist}
