@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from helpers import made_up, play, settings
 
+from effdepth import plots
 from effdepth.claims.verdicts import judge
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
@@ -114,3 +115,16 @@ def test_differences_list_only_what_differs(store):
         ["milestones", "60", "60, 120, 160"],
     ]
     assert differences(papers, papers).empty
+
+
+@pytest.mark.parametrize("beside_a_bound", [True, False])
+def test_a_network_without_a_guess_still_shows_its_test_error(store, beside_a_bound):
+    repeats = {"train_size": 1000, "splits": 1, "seeds": 1}
+    entries = [settings(guesses=[0.1], **repeats)] * beside_a_bound + [settings(width=9, **repeats)]
+    experiment = play(Bound(entries, store), lambda run: made_up(run, test_error=run.width / 100))
+    row = tables.bound_by_depth(experiment).iloc[int(beside_a_bound)]
+    assert (row["data and network"], row["test error"]) == ("MNIST sample, MLP-5-9", 0.09)
+    assert row[["p", "F", "F + p"]].isna().all()
+    assert "for L = 5, the test error is 0.09" in findings.bounds_and_depth(experiment)[-1]
+    panel = plots.bounds_against_depth(experiment.cells, experiment.clean).axes[-2]
+    assert {line.get_label(): line.get_ydata()[0] for line in panel.lines}["test error"] == 0.09

@@ -42,7 +42,7 @@ def draw_bound(ax: Axes, cells: pd.DataFrame, x: str) -> None:
     log_scale(ax)
     ax.minorticks_off()
     ax.axhspan(1, 4, color="0.94", zorder=0, label="vacuous")
-    lowest = cells[["tabulated", "test_error", "holdout_limit"]].min(axis=None)
+    lowest = cells.filter(["tabulated", "test_error", "holdout_limit"]).min(axis=None)
     ax.set_ylim(max(lowest, 1e-3) / 1.6, 4)
     ax.set_xticks(levels[x], [f"{value:g}" for value in levels[x]])
 
@@ -78,8 +78,11 @@ def bounds_against_depth(cells: pd.DataFrame, clean: pd.DataFrame) -> Figure:
         rows = cells[cells["setting"] == label]
         if len(rows):
             draw_bound(left, rows[rows["guess"] == rows["guess"].max()], "depth")
+        elif runs["test_error"].notna().any():
+            errors = runs.groupby("depth", as_index=False)[["test_error", "holdout_limit"]].mean()
+            draw_bound(left, errors.assign(reading=None), "depth")
         left.set(
-            title=plain(f"{label}, p = {rows['guess'].max():g}" if len(rows) else f"{label}: no guess p", 50),
+            title=plain(f"{label}, p = {rows['guess'].max():g}" if len(rows) else f"{label}: no guess p, no bound", 50),
             xlabel="L",
             ylabel="error rate",
         )

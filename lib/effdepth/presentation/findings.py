@@ -148,8 +148,9 @@ def bounds_and_depth(bound: Bound) -> list[str]:
         )
         ours = f"the tabulated bound is {_range(_main_reading(cells)['tabulated'])}, and " if len(cells) else ""
         others = "undefined" if norms.isna().all(axis=None) else _range(10 ** norms.stack().dropna())
+        depths = f"{'from' if clean['depth'].nunique() > 1 else '='} {_range(clean['depth'], 'd')}"
         sentences.append(
-            f"{label}: for L from {_range(clean['depth'], 'd')}, {ours}the test error is "
+            f"{label}: for L {depths}, {ours}the test error is "
             f"{_range(clean.groupby('depth')['test_error'].mean())}. The norm bounds are {others}."
         )
     return sentences + _warning(bound)

@@ -45,13 +45,16 @@ def differences(experiment: Experiment, paper: Experiment) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setting", "here", "paper profile"])
 
 
+def wall_minutes(experiment: Experiment) -> float:
+    return sum(record.origin.seconds or 0 for record in experiment.records()) / 60
+
+
 def provenance(experiment: Experiment) -> str:
     records = experiment.records()
     packaged = sum(experiment.store.is_packaged(record.key) for record in records)
-    minutes = sum(record.origin.seconds or 0 for record in records) / 60
     devices = listed(sorted(record.origin.device for record in records))
     return (
         f"This notebook rests on {counted(len(records), 'run')}: {packaged:,} from the records that ship with the "
         f"package, and {len(records) - packaged:,} from the local store. "
-        f"Their wall times add up to {minutes:,.1f} minutes ({devices})."
+        f"Their wall times add up to {wall_minutes(experiment):,.1f} minutes ({devices})."
     )

@@ -183,12 +183,23 @@ def _notes(cell: Any) -> str:
     return "; ".join(filter(None, notes))
 
 
+def _without_a_guess(bound: Bound) -> pd.DataFrame:
+    """The networks that have no bound, since their setting has no p. They still have a test error."""
+    clean = bound.clean[~bound.clean["setting"].isin(bound.cells["setting"])]
+    rows = clean.groupby(["setting", "network"], sort=False, as_index=False).agg(
+        holdout_limit=("holdout_limit", "mean"), test_error=("test_error", "mean"), test_deviation=("test_error", "std")
+    )
+    return rows.assign(setting=_of_network(bound, rows), note="no guess p, so no bound is estimated")
+
+
 def _bounds(bound: Bound, cells: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
     measured = cells.assign(
         setting=_of_network(bound, cells),
         F=[f"{ones}/{trials}" for ones, trials in zip(cells["ones"], cells["trials"], strict=True)],
         note=[_notes(cell) for cell in cells.itertuples()],
     )
+    if not (unbounded := _without_a_guess(bound)).empty:
+        measured = pd.concat([measured, unbounded], ignore_index=True)
     columns = [
         "setting",
         "reading",
