@@ -9,6 +9,7 @@ from effdepth.claims.register import CLAIMS
 from effdepth.claims.verdicts import Verdict, distinct
 from effdepth.files import executed_folder
 from effdepth.notebook.scraps import Executed
+from effdepth.presentation.scale import wall_minutes
 from effdepth.profiles import Profile
 from effdepth.store import Store
 from effdepth.wording import listed
@@ -46,14 +47,13 @@ def verdicts() -> str:
 
 
 def notebooks() -> str:
-    rows = []
+    rows, store = [], Store(ROOT / "figures" / "data")
     for notebook in PROFILE.notebooks():
-        experiment = PROFILE.experiment(notebook, Store(ROOT / "figures" / "data"))
-        records = experiment.records()
-        minutes = sum(record.origin.seconds or 0 for record in records) / 60
+        experiment = PROFILE.experiment(notebook, store)
         link = f"[{notebook.title}]({_executed(notebook).as_posix()})"
         command = f"`effdepth run {notebook.id} --profile cpu`"
-        rows.append([notebook.item, link, command, f"{len(records):,}", f"{minutes:,.0f}"])
+        runs, minutes = len(experiment.records()), wall_minutes(experiment)
+        rows.append([notebook.item, link, command, f"{runs:,}", f"{minutes:,.0f}"])
     return _table("Item | Executed notebook | Command | Runs | Core-minutes", ":--|:--|:--|--:|--:", rows)
 
 
