@@ -54,7 +54,10 @@ class Moments:
         # Adding by index is the faster on a CPU. On a GPU it would add in a different order each time.
         sums = torch.zeros_like(self.means).index_add_(0, labels, features) if features.is_cpu else members @ features
         means = sums.div_(counts.clamp(min=1)[:, None])
-        residuals = features.sub_(means.index_select(0, labels))
+        if features.is_cpu:
+            residuals = features.sub_(means.index_select(0, labels))
+        else:
+            residuals = features.addmm_(members.T, means, alpha=-1)
         shift, weight = means - self.means, counts / (self.counts + counts).clamp(min=1)
         self.squares += members @ torch.linalg.vector_norm(residuals, dim=1).square()
         self.squares += torch.linalg.vector_norm(shift, dim=1).square() * self.counts * weight
@@ -107,21 +110,21 @@ def _require_finite(layers: dict[Any, Moments], role: str) -> None:
             )
 
 
-def probe_layers(forward: Forward, train: Batches, test: Batches | None) -> dict[Any, Probe]:
+def probe_layers(forward: Forward, train: Batches, test: Batches | None, room: int = 0) -> dict[Any, Probe]:
     """Probe every layer that `forward` visits, in at most three passes. Labels count from 0.
 
-    Test NCC uses the training means, and test CDNV the test set's own.
+    Test NCC uses the training means, and test CDNV the test set's own. `room` raises `KEPT_BYTES`.
     """
     trained: dict[Any, Moments] = {}
     tested: dict[Any, Moments] = {}
     kept: list[tuple[Hashable, Tensor, Tensor]] = []
-    size = 0
+    size, room = 0, max(room, KEPT_BYTES)
 
     def learn_means(name: Hashable, features: Tensor, labels: Tensor) -> None:
         nonlocal size
         _accumulate(trained, name, features, labels)
         size += features.nbytes
-        if size <= KEPT_BYTES:
+        if size <= room:
             kept.append((name, features.clone(), labels))  # a later in-place operation may change them
         else:
             kept.clear()
@@ -139,7 +142,7 @@ def probe_layers(forward: Forward, train: Batches, test: Batches | None) -> dict
         test_wrong[name] += centres[name].mistakes(features, labels)
         _accumulate(tested, name, features, labels)
 
-    if size > KEPT_BYTES:
+    if size > room:
         _sweep(forward, train, count_train)
     while kept:
         count_train(*kept.pop())

@@ -16,7 +16,7 @@ from effdepth.record import Ending, Layers, Measurement, pack_mistakes
 from effdepth.spec import ProbePoint, Spec
 from effdepth.training.inputs import DeviceData
 from effdepth.training.plain import initial_network, restore
-from effdepth.training.trainer import Trainer
+from effdepth.training.trainer import MOMENTUM_PREFIX, Trainer
 
 
 class Examiner:
@@ -27,7 +27,10 @@ class Examiner:
         self._walk, self._state = trainer.walker(member), trainer.state(member)
         self._indices, self._labels = sampling.training_set(spec, data.train_labels)
         # Small enough that a layer's features stay in the CPU's cache; large enough to occupy a GPU.
-        self._batch = 1024 if spec.architecture == "mlp" or data.device.type == "cuda" else 64
+        self._batch, self._room = 1024 if spec.architecture == "mlp" else 64, 0
+        if data.device.type == "cuda":
+            self._batch = max(1024, min(2**14, 2**19 // spec.width))
+            self._room = torch.cuda.get_device_properties(data.device).total_memory // 5
 
     def _batches(
         self, images: Tensor, indices: np.ndarray, labels: np.ndarray, draws: np.ndarray | None = None
@@ -52,7 +55,7 @@ class Examiner:
             logits.copy_(self._walk(inputs, lambda name, x: visit(name, x) if name[0] in points else None))
 
         with torch.no_grad():
-            return probe_layers(forward, train, test)
+            return probe_layers(forward, train, test, self._room)
 
     def _layers(self, probes: dict[Any, Probe], point: ProbePoint) -> Layers:
         point = "output" if self._spec.architecture == "convres" else point
@@ -92,7 +95,8 @@ class Examiner:
         if spec.architecture == "convres":
             return dict.fromkeys(norms.NAMES, np.nan)
         example = torch.zeros(2, *data.train.shape[1:])
-        trained = folded_weights(restore(spec, self._state).cpu(), example)
+        weights = {name: each.cpu() for name, each in self._state.items() if not name.startswith(MOMENTUM_PREFIX)}
+        trained = folded_weights(restore(spec, weights), example)
         initial = folded_weights(initial_network(spec, data.channels, data.classes), example)
         return norms.log10_bounds(trained, initial, margin, spec.images, example[0].numel())
 
