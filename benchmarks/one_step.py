@@ -28,10 +28,10 @@ def profile(group: Group) -> Counter[str]:
         times[STAGES.get(name, "other")] += time.perf_counter_ns() - began
         return result
 
-    group.take_steps(batches[:3])
+    group.take_steps([part[:3] for part in batches])
     with patch.object(library, "call", timed):
         began = time.perf_counter_ns()
-        group.take_steps(batches[:STEPS])
+        group.take_steps([part[:STEPS] for part in batches])
         times["other"] += time.perf_counter_ns() - began - times.total()
     return times
 

@@ -3,6 +3,7 @@
 import math
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -47,7 +48,9 @@ def time_workers(sweep: Sweep, workers: Workers, trainer: str) -> tuple[float, f
 
 def time_usual(specs: list[Spec], images: Images, device: str) -> float:
     mean, deviation = (float(each[0]) / 255 for each in images.statistics())
-    torch.optim.SGD([torch.zeros(1, device=device)])  # the first optimiser imports much of torch
+    # The first optimiser imports much of torch, and the first convolution on a GPU loads cuDNN.
+    few = replace(images, test_images=images.test_images[:256], test_labels=images.test_labels[:256])
+    usual.train_and_measure(specs[0].but(train_size=260, epochs=1), few, (mean, deviation), device)
     began = time.perf_counter()
     for spec in specs:
         usual.train_and_measure(spec, images, (mean, deviation), device)
@@ -78,7 +81,7 @@ def operations(spec: Spec) -> int:
 @click.command()
 @click.argument("networks", nargs=-1)
 @click.option("--device", type=click.Choice(list(JOBS)), default="cpu")
-@click.option("--short", is_flag=True, help="Time only a baseline's first round of networks, and multiply.")
+@click.option("--short", is_flag=True, help="Time the baselines on a few networks, and multiply.")
 def main(networks: tuple[str, ...], device: str, short: bool) -> None:
     torch.set_num_threads(cores())
     images, rate = read_sample(), product_rate(device)
@@ -99,7 +102,9 @@ def main(networks: tuple[str, ...], device: str, short: bool) -> None:
                 continue
             sweep = job(network, count, folder, precision=ours["precision"])
             fast, planned = time_workers(sweep, workers, ours["trainer"])
-            some = min(count, workers.count()) if short and count < 16 else count
+            some = count
+            if short and network.startswith("CONV"):
+                some = min(count, workers.count() * (4 if device == "cuda" else 1))
             careful = time_workers(job(network, some, folder), workers, "plain")[0] * math.ceil(count / some)
             specs = job(network, 1 if short else count, folder).specs()
             slow = time_usual(specs, images, device) * count / len(specs)

@@ -1,5 +1,6 @@
 """The GPU path against the CPU's. These skip where there is no GPU."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from helpers import TINY, command, spec
 
 from effdepth.data.standard import read_sample
 from effdepth.store import Store
-from effdepth.training import devices
+from effdepth.training import devices, tiled
 from effdepth.training.group import Group
 from effdepth.training.inputs import DeviceData
 
@@ -38,11 +39,41 @@ def test_training_matches_the_cpu(gpu, trainer, architecture):
 
 
 @pytest.mark.parametrize("trainer", ["batched", "graph"])
-def test_bfloat16_stays_near_float32(gpu, trainer):
+@pytest.mark.parametrize(("architecture", "width"), [("conv", 50), ("convres", 50), ("conv", 72), ("mlp", 50)])
+def test_bfloat16_stays_near_float32(gpu, trainer, architecture, width):
     half, full = (
-        Group(runs(architecture="conv", precision=p), gpu, trainer).advance() for p in ("bfloat16", "float32")
+        Group(runs(architecture=architecture, width=width, precision=p), gpu, trainer).advance()
+        for p in ("bfloat16", "float32")
     )
     assert [run.history[-1].loss for run in half] == pytest.approx([run.history[-1].loss for run in full], rel=0.05)
+
+
+@pytest.mark.parametrize("trainer", ["batched", "graph"])
+@pytest.mark.parametrize("architecture", ["conv", "convres"])
+def test_bfloat16_gradients_are_as_near_to_float32_as_autocasts(gpu, trainer, architecture):
+    def gradient(trainer, precision):
+        group = Group(runs(architecture=architecture, width=50, precision=precision, weight_decay=0), gpu, trainer)
+        group.take_steps([part[:1] for part in group.batches()])
+        state = group.trainer.state(1)
+        return torch.cat([state[name].flatten() for name in sorted(state) if name.startswith("momentum.")])
+
+    exact = gradient("plain", "float32")
+    ours, autocasts = ((gradient(each, "bfloat16") - exact).norm() for each in (trainer, "plain"))
+    assert ours < 1.5 * autocasts < 0.5 * exact.norm()
+
+
+def test_groups_that_share_the_card_end_bit_for_bit_as_they_do_alone_without_replay(gpu, monkeypatch):
+    if not tiled.serves(like := spec(architecture="conv", width=50, precision="bfloat16", measure_every=1), gpu.device):
+        pytest.skip("cuDNN may add in another order each time")
+    groups = [[like.but(depth=1 + n % 3, seed=seed) for seed in range(1 + n)] for n in range(10)]
+
+    def digests(runs):
+        return [record.digest for record in Group(runs, gpu, "graph").advance()]
+
+    with ThreadPoolExecutor(4) as threads:
+        together = list(threads.map(digests, groups))
+    monkeypatch.setattr("effdepth.training.group.Replay", lambda *_: None)
+    assert together == [digests(runs) for runs in groups]
 
 
 @pytest.mark.parametrize("trainer", ["batched", "graph"])

@@ -71,7 +71,7 @@ _resources = _together(
         type=click.Choice(["batched", "plain", "graph"]),
         default="batched",
         show_default=True,
-        help="graph is batched with CUDA graph replay.",
+        help="graph is batched with, on a GPU, CUDA graph replay and Triton kernels.",
     ),
 )
 _training = _together(

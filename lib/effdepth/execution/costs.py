@@ -11,6 +11,7 @@ from effdepth.execution.workers import Workers
 from effdepth.spec import Spec
 
 _MOST_ON_CPU, _MOST_ON_GPU = 16, 128
+_MOST_CONVOLUTIONAL = 32  # these fill a GPU, and a second group then trains while the first is measured
 _CPU_GROUP_WEIGHTS = 5_000_000  # beyond this many, a group gains nothing on its members alone
 _TIMED_BLOCK_WEIGHTS = 500_000  # deeper networks than this are extrapolated, to keep calibration short
 # The last measurement also probes the second point; a clean run of a split then passes over S₂ and S₁ ∪ S₂.
@@ -32,6 +33,8 @@ class Costs:
     def __init__(self, workers: Workers, trainer: str, facts: Mapping[str, Facts], specs: Iterable[Spec]) -> None:
         """Calibrate for runs like `specs`. `facts` has their data sets, by fingerprint."""
         self._machine, self._trainer, self._facts = workers.machine, trainer, facts
+        # The groups that a worker trains at once. Without replay, they would only wait for Python.
+        self.lanes = workers.machine.lanes if trainer == "graph" else 1
         families: dict[tuple[object, ...], list[Spec]] = {}
         for spec in specs:
             families.setdefault(_family(spec), []).append(spec)
@@ -64,8 +67,9 @@ class Costs:
         if not self._machine.has_gpu:
             return max(1, min(_MOST_ON_CPU, _CPU_GROUP_WEIGHTS // weights)) if spec.architecture == "mlp" else 1
         needed = 4 * (5 * weights + 4 * spec.batch_size * activations) + 32 * spec.images
-        indexable = 2**31 // (256 * spec.width * spec.batch_size)  # cuDNN indexes a tensor with 32 bits
-        return max(1, min(_MOST_ON_GPU, indexable, self._machine.free_bytes // 2 // needed))
+        indexable = 2**31 // (256 * max(16, spec.width) * spec.batch_size)  # kernels index a tensor with 32 bits
+        most = _MOST_ON_GPU if spec.architecture == "mlp" else _MOST_CONVOLUTIONAL
+        return max(1, min(most, indexable, self._machine.free_bytes // 2 // self.lanes // needed))
 
     def seconds(self, spec: Spec, members: int) -> float:
         """One worker's time for a whole run, as its share of a group of `members`."""

@@ -1,5 +1,6 @@
 """Keeping the workers busy. A group trains in slices, and this process stores what each slice returns."""
 
+import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -46,9 +47,12 @@ def dispatch(demands: Sequence[Demand], workers: Workers, costs: Costs, trainer:
 
     try:
         while time.monotonic() < deadline:
-            if (idle := workers.count() - len(running)) > 0:
+            if (idle := workers.count() * costs.lanes - len(running)) > 0:
                 backlog.refresh({key for claim in running.values() for key in claim.locks})
-            while idle > 0 and seconds_left() > 0 and (claim := backlog.claim(idle, seconds_left())):
+            # Runs are spread over workers, but not over one worker's lanes: there, one group is the faster.
+            while idle > 0 and seconds_left() > 0:
+                if not (claim := backlog.claim(math.ceil(idle / costs.lanes), seconds_left())):
+                    break
                 start(claim)
                 idle -= 1
             if not running and (backlog.is_complete or seconds_left() <= 0):

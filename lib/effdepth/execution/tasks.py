@@ -25,6 +25,7 @@ class Machine(NamedTuple):
     name: str
     free_bytes: int
     lacks_compiler: bool = False
+    lanes: int = 1
 
     @property
     def has_gpu(self) -> bool:

@@ -16,13 +16,16 @@ import psutil
 
 from effdepth.data.images import Images
 from effdepth.execution import tasks
+from effdepth.execution.lanes import Lanes
+
+_MOST_LANES, _BYTES_FOR_A_LANE = 10, 7 * 2**30
 
 
 class Workers(Protocol):
     machine: tasks.Machine
 
     def count(self) -> int:
-        """How many tasks can run at once."""
+        """How many workers there are. Each runs `machine.lanes` tasks at once."""
 
     def share(self, fingerprint: str, images: Images) -> None:
         """Give a data set to every worker."""
@@ -45,6 +48,7 @@ def cores() -> int:
 def _start_worker(lifeline: Connection) -> None:
     """Leave Ctrl-C to the parent, and end as soon as it closes the lifeline, which it also does by dying."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")  # with the usual 8, lanes wait in each other's queues
 
     def watch() -> None:
         with suppress(EOFError, OSError):
@@ -60,6 +64,7 @@ class _Worker:
     device: str
     tasks: list[Future[Any]] = field(default_factory=list)
     has: set[str] = field(default_factory=set)
+    lanes: Lanes | None = None
 
 
 class LocalWorkers:
@@ -79,6 +84,10 @@ class LocalWorkers:
             for spare in self._workers[1:]:
                 spare.executor.shutdown()
             self._workers[1:] = [self._new(name) for name in self.machine.devices[1:jobs]]
+            lanes = max(1, min(_MOST_LANES, self.machine.free_bytes // _BYTES_FOR_A_LANE))
+            self.machine = self.machine._replace(lanes=lanes)
+            for worker in self._workers:
+                worker.lanes = Lanes(worker.executor, lanes)
 
     def _new(self, device: str) -> _Worker:
         return _Worker(ProcessPoolExecutor(1, self._context, _start_worker, (self._their_end,)), device)
@@ -96,7 +105,7 @@ class LocalWorkers:
         for fingerprint in self._images.keys() - worker.has:
             worker.executor.submit(tasks.receive, fingerprint, self._images[fingerprint])
             worker.has.add(fingerprint)
-        worker.tasks.append(worker.executor.submit(task, worker.device, *arguments))
+        worker.tasks.append((worker.lanes or worker.executor).submit(task, worker.device, *arguments))
         return worker.tasks[-1]
 
     def close(self) -> None:

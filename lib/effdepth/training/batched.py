@@ -8,18 +8,18 @@ from torch.nn.functional import cross_entropy
 from torch.optim.sgd import sgd
 
 from effdepth.spec import MOMENTUM, Spec
+from effdepth.training import tiled
 from effdepth.training.stack import Stack
 from effdepth.training.trainer import MOMENTUM_PREFIX, Walk
 
 _BIASES_BEFORE_NORM = ("layer.bias", "stem.0.bias", "stem.1.bias", "stem.2.bias")
-_STEPS_BEFORE_CAPTURE = 3  # CUDA's libraries set themselves up in the first steps, which a graph can't hold
 
 
 class BatchedTrainer:
     name = "batched"
 
-    def __init__(self, spec: Spec, states: Sequence[dict[str, Tensor]], graph: bool = False) -> None:
-        """With `graph`, a step on a GPU is captured once for each learning rate, and then replayed."""
+    def __init__(self, spec: Spec, states: Sequence[dict[str, Tensor]], tiles: bool = False) -> None:
+        """With `tiles`, the Triton kernels take over where they serve."""
         self._spec, self._members = spec, len(states)
         self._tensors = {name: torch.cat([state[name] for state in states]).contiguous() for name in states[0]}
         names = [name for name in self._tensors if MOMENTUM_PREFIX + name in self._tensors]
@@ -29,30 +29,14 @@ class BatchedTrainer:
         self._zeros = [torch.zeros_like(self._tensors[name]) for name in idle]
         self._weights = self._learning + [self._tensors[name] for name in idle]
         self._momenta = [self._tensors[MOMENTUM_PREFIX + name] for name in sorted(names, key=idle.__contains__)]
-        self._stack = Stack(spec, self._tensors, self._members, training=True)
-        self._use_graph = graph and self._weights[0].is_cuda
-        self._captured: tuple[float, torch.cuda.CUDAGraph, Tensor, Tensor, Tensor] | None = None
-        self._steps = 0
-        if self._use_graph:
-            self.name = "batched, graph"
+        kind = Stack
+        if tiles and tiled.serves(spec, self._weights[0].device):
+            from effdepth.training.tiled.stack import TiledStack
+
+            kind, self.name = TiledStack, "batched, tiled"
+        self._stack = kind(spec, self._tensors, self._members, training=True)
 
     def step(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
-        self._steps += 1
-        if not self._use_graph or self._steps <= _STEPS_BEFORE_CAPTURE:
-            return self._compute(inputs, labels, rate)
-        if self._captured is None or self._captured[0] != rate:
-            self._captured = None  # frees the earlier graph's memory first
-            graph, fixed_inputs, fixed_labels = torch.cuda.CUDAGraph(), inputs.clone(), labels.clone()
-            with torch.cuda.graph(graph):
-                losses = self._compute(fixed_inputs, fixed_labels, rate)
-            self._captured = (rate, graph, fixed_inputs, fixed_labels, losses)
-        _, graph, fixed_inputs, fixed_labels, losses = self._captured
-        fixed_inputs.copy_(inputs)
-        fixed_labels.copy_(labels)
-        graph.replay()
-        return losses.clone()
-
-    def _compute(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
         logits = self._stack(inputs.bfloat16() if self._spec.precision == "bfloat16" else inputs)
         losses = cross_entropy(logits.flatten(0, 1), labels.T.flatten(), reduction="none")
         losses = losses.view(-1, self._members).mean(0)

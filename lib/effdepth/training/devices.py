@@ -37,7 +37,6 @@ def prepare(name: str, threads: int) -> torch.device:
     torch.set_flush_denormal(True)  # dead units decay towards zero, where arithmetic is slow
     if device.type == "cuda":
         torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False  # float32 means float32, above all in the probes
     elif platform.libc_ver()[0] == "glibc":
         # By default each large activation is mapped afresh, and paid for in page faults at every step.

@@ -20,12 +20,13 @@ from effdepth.training.devices import device_name
 from effdepth.training.inputs import DeviceData
 from effdepth.training.measuring import Examiner
 from effdepth.training.plain import PlainTrainer, initial_network, initial_state
+from effdepth.training.replay import Replay, turn
 from effdepth.training.trainer import Trainer
 
 
 class Group:
     def __init__(self, runs: Sequence[Spec | Checkpoint], data: DeviceData, trainer: str = "batched") -> None:
-        """`trainer` is "plain", "batched", or "graph" for the batched one with CUDA graph replay."""
+        """`trainer` is "plain", "batched", or "graph": the batched one with CUDA graph replay and Triton kernels."""
         self._data, self._began = data, time.perf_counter()
         self._runs = [Progress(spec=run) if isinstance(run, Spec) else run.progress for run in runs]
         self._histories = [list(run.history) for run in self._runs]
@@ -36,8 +37,9 @@ class Group:
         self.trainer: Trainer = (
             PlainTrainer(self.spec, states)
             if trainer == "plain"
-            else BatchedTrainer(self.spec, states, graph=trainer == "graph")
+            else BatchedTrainer(self.spec, states, tiles=trainer == "graph")
         )
+        self._replay = Replay(data.device, len(runs)) if trainer == "graph" and data.device.type == "cuda" else None
 
     def _state(self, run: Spec | Checkpoint) -> dict[str, Tensor]:
         if isinstance(run, Spec):
@@ -46,27 +48,29 @@ class Group:
             state = {name: torch.tensor(array) for name, array in run.tensors.items()}
         return {name: tensor.to(self._data.device) for name, tensor in state.items()}
 
-    def batches(self) -> list[tuple[Tensor, Tensor, Tensor | None]]:
-        """The coming epoch's image indices, labels and augmentation draws, uploaded in one go."""
+    def batches(self) -> list[Tensor]:
+        """The coming epoch's labels, image indices and any augmentation draws, each of shape (steps, G, B, …)."""
         orders = [sampling.batch_order(run.spec, self.epochs_done) for run in self._runs]
-
-        def in_order(columns: Sequence[np.ndarray]) -> Sequence[Tensor]:
-            ordered = [column[order] for column, order in zip(columns, orders, strict=True)]
-            return self._data.upload(np.stack(ordered, axis=1)).unbind()
-
-        draws: Sequence[Tensor | None] = [None] * self.spec.steps_per_epoch
-        if self.spec.augmentation != "none":
-            draws = in_order([sampling.augmentation_draws(run.spec, self.epochs_done) for run in self._runs])
         indices, labels = zip(*self._sets, strict=True)
-        return list(zip(in_order(indices), in_order(labels), draws, strict=True))
+        parts: list[Sequence[np.ndarray]] = [labels, indices]
+        if self.spec.augmentation != "none":
+            parts.append([sampling.augmentation_draws(run.spec, self.epochs_done) for run in self._runs])
+        ordered = ([column[order] for column, order in zip(part, orders, strict=True)] for part in parts)
+        return [self._data.upload(np.stack(part, axis=1)) for part in ordered]
 
-    def take_steps(self, batches: Sequence[tuple[Tensor, Tensor, Tensor | None]]) -> Tensor:
-        """Each member's mean loss over some steps. The host never waits for the device in here."""
+    def take_steps(self, batches: Sequence[Tensor]) -> Tensor:
+        """Each member's mean loss over some steps. The host waits for the device only once they are all asked for."""
         data, rate = self._data, self.spec.rate(self.epochs_done)
+
+        def step(labels: Tensor, *which: Tensor) -> Tensor:
+            return self.trainer.step(data.inputs(data.train, *which), labels, rate)
+
+        if self._replay:
+            return self._replay.total(step, batches, rate) / len(batches[0])
         total = torch.zeros(len(self._runs), device=data.device)
-        for indices, labels, draws in batches:
-            total += self.trainer.step(data.inputs(data.train, indices, draws), labels, rate)
-        return total / len(batches)
+        for batch in zip(*batches, strict=True):
+            total += step(*batch)
+        return total / len(batches[0])
 
     def _epoch(self) -> None:
         losses = self.take_steps(self.batches()).tolist()
@@ -78,7 +82,8 @@ class Group:
             if due and member not in self._endings:
                 examiner = Examiner(run.spec, self._data, self.trainer, member, self.epochs_done)
                 try:
-                    measurement, ending = examiner.measure(loss)
+                    with turn(self._data.device):
+                        measurement, ending = examiner.measure(loss)
                 except NonFiniteFeatures:
                     self._endings[member] = None
                     continue
@@ -108,7 +113,7 @@ class Group:
             )
         origin = Origin(
             device=device_name(self._data.device),
-            trainer=self.trainer.name,
+            trainer=self.trainer.name + (", graph" if self._replay else ""),
             side_by_side=len(self._runs),
             seconds=round(seconds, 2),
             date=datetime.now(UTC).date().isoformat(),

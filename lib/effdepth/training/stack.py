@@ -11,19 +11,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from effdepth.data.images import SIDE
 from effdepth.maths.probes import Visit
 from effdepth.spec import Spec
 from effdepth.training.kernels import library
 from effdepth.training.kernels.norm import Norm
 from effdepth.training.kernels.winograd import Winograd
 
-_NORM_MOMENTUM, _NORM_EPS = 0.1, 1e-5  # torch's defaults
+NORM_MOMENTUM, NORM_EPS = 0.1, 1e-5  # torch's defaults
 
 
 @cache
 def _patch_order(channels: int, device: torch.device) -> Tensor:
     """An image's values in the order (4×4 patch, its 2×2 quarter, channel, pixel)."""
-    places = torch.arange(channels * 32 * 32, device=device).view(channels, 8, 2, 2, 8, 2, 2)
+    places = torch.arange(channels * SIDE * SIDE, device=device).view(channels, 8, 2, 2, 8, 2, 2)
     return places.permute(1, 4, 2, 5, 0, 3, 6).flatten()
 
 
@@ -91,19 +92,26 @@ class Stack:
                 inner = self._norm(self._convolve(x, f"{block}.inner"), *self._of(f"{block}.inner"))
                 x = (x + self._norm(self._convolve(inner, block), *self._of(block), rectify=False)).relu_()
             else:
-                weight = self._tensors[f"{block}.layer.weight"]
-                x = _linear(x, weight, self._members) if dense else self._convolve(x, block)
+                x = self._project(x, self._tensors[f"{block}.layer.weight"]) if dense else self._convolve(x, block)
                 if visit:
                     visit(("before-norm", index), x.reshape(images, -1))
                 x = self._norm(x, *self._of(block))
             if visit:
                 visit(("output", index), x.reshape(images, -1))
+        return self._head(x, images) + self._tensors["head.bias"].view(self._members, -1)
+
+    def _project(self, x: Tensor, weight: Tensor) -> Tensor:
+        return _linear(x, weight, self._members)
+
+    def _head(self, x: Tensor, images: int) -> Tensor:
         weight = self._tensors["head.weight"]
-        if not dense:  # the head's weights are channel first, and fewer to reorder than the features
+        if self._spec.architecture != "mlp":  # the weights are channel first, and fewer to reorder than the features
             weight = weight.view(len(weight), -1, 64).mT.flatten(1)
             x = x.view(images, 64, self._members, -1).transpose(1, 2).reshape(images, -1)
-        logits = _linear(x, weight, self._members) + self._tensors["head.bias"]
-        return logits.view(images, self._members, -1)
+        return _linear(x, weight, self._members).view(images, self._members, -1)
+
+    def _parts(self, norm: str) -> list[Tensor]:
+        return [self._tensors[f"{norm}.{name}"] for name in ("weight", "bias", "running_mean", "running_var")]
 
     def _of(self, block: str) -> tuple[Tensor, str]:
         """The bias of a block's layer, and the name of its norm."""
@@ -118,11 +126,12 @@ class Stack:
         first = tensors["stem.0.weight"].view(members, width, -1)
         second = tensors["stem.2.weight"].view(members, width, width, 4)
         mean, variance = self._first_statistics(patches, first)
-        slope = tensors["stem.1.weight"] * (variance + _NORM_EPS).rsqrt()
+        slope = tensors["stem.1.weight"] * (variance + NORM_EPS).rsqrt()
         joined = torch.einsum("gokq,gki->goqi", second, first * slope.view(members, width, 1))
-        lift = (tensors["stem.1.bias"] - slope * mean).view(members, 1, width)
-        bias = (second.sum(3) * lift).sum(2).flatten() + tensors["stem.2.bias"]
-        return self._norm(_linear(patches, joined.reshape(members * width, -1), members), bias.detach(), "stem.3")
+        with torch.no_grad():
+            lift = tensors["stem.1.bias"].addcmul(slope, mean, value=-1).view(members, 1, width, 1)
+            bias = (second * lift).sum((2, 3)).flatten() + tensors["stem.2.bias"]
+        return self._norm(self._project(patches, joined.reshape(members * width, -1)), bias, "stem.3")
 
     def _first_statistics(self, patches: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance of the stem's first convolution, without its bias, from those of its patches."""
@@ -130,15 +139,17 @@ class Stack:
         running_var, count = self._tensors["stem.1.running_var"], 4 * patches.shape[1]
         if not self._training:
             return running_mean - bias, running_var
-        patches, size = patches.to(weight.dtype), weight.shape[2]
-        centre = patches.mean(1).view(-1, 4, size).mean(1)
-        centred = patches - centre.repeat(1, 4)[:, None]
-        covariance = torch.einsum("gqiqj->gij", (centred.mT @ centred).view(-1, 4, size, 4, size)) / count
-        mean = (weight * centre[:, None]).sum(2).flatten()
+        members, _, size = weight.shape
+        shares = 64 if patches.is_cuda else 1  # a GPU doesn't split a batched product along its long axis
+        centre = patches.mean(1, dtype=weight.dtype).view(members, 4, size).mean(1, keepdim=True)
+        centred = (patches - centre.repeat(1, 1, 4)).view(members * shares, -1, 4 * size)
+        products = (centred.mT @ centred).view(members, shares, 4, size, 4, size)
+        covariance = products.diagonal(dim1=2, dim2=4).sum((1, 4)) / count
         variance = (weight @ covariance * weight).sum(2).flatten()
-        with torch.no_grad():
-            running_mean.lerp_(mean + bias, _NORM_MOMENTUM)
-            running_var.lerp_(variance * (count / (count - 1)), _NORM_MOMENTUM)
+        with torch.no_grad():  # the next norm cancels the mean
+            mean = (weight * centre).sum(2).flatten()
+            running_mean.lerp_(mean + bias, NORM_MOMENTUM)
+            running_var.lerp_(variance * (count / (count - 1)), NORM_MOMENTUM)
         return mean, variance
 
     def _convolve(self, x: Tensor, block: str) -> Tensor:
@@ -151,14 +162,12 @@ class Stack:
 
     def _norm(self, x: Tensor, bias: Tensor, norm: str, rectify: bool = True) -> Tensor:
         """Batch norm of x plus a bias, which only ever shows in the running mean, and then ReLU."""
-        gain, shift, mean, variance = (
-            self._tensors[f"{norm}.{name}"] for name in ("weight", "bias", "running_mean", "running_var")
-        )
+        gain, shift, mean, variance = self._parts(norm)
         if library.serve(x):
             return Norm.apply(x, gain, shift, (bias, mean, variance), rectify, self._training)
         if self._training:
-            mean.add_(bias, alpha=_NORM_MOMENTUM / (1 - _NORM_MOMENTUM))  # the norm then scales it back
+            mean.add_(bias, alpha=NORM_MOMENTUM / (1 - NORM_MOMENTUM))  # the norm then scales it back
         else:
             mean = mean - bias
-        x = torch.batch_norm(x, gain, shift, mean, variance, self._training, _NORM_MOMENTUM, _NORM_EPS, True)
+        x = torch.batch_norm(x, gain, shift, mean, variance, self._training, NORM_MOMENTUM, NORM_EPS, True)
         return x.relu_() if rectify else x

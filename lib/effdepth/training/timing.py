@@ -12,6 +12,7 @@ from effdepth.spec import Spec
 from effdepth.training.group import Group
 from effdepth.training.inputs import DeviceData
 from effdepth.training.measuring import Examiner
+from effdepth.training.replay import turn
 
 _SECONDS = 0.2
 
@@ -31,8 +32,8 @@ def time_group(
     like: Spec, channels: int, classes: int, members: int, device: torch.device, trainer: str
 ) -> tuple[float, float]:
     """Seconds for one step of a whole group, and for one image in one pass of a measurement."""
-    light = like.architecture == "mlp" or device.type == "cuda"
-    count, random = max(like.batch_size * (8 if light else 1), classes), np.random.default_rng(0)
+    steps = 64 if device.type == "cuda" else 8 if like.architecture == "mlp" else 1
+    count, random = max(like.batch_size * steps, classes), np.random.default_rng(0)
     pixels, labels = (
         random.integers(256, size=(count, channels, SIDE, SIDE), dtype=np.uint8),
         np.arange(count) % classes,
@@ -46,8 +47,9 @@ def time_group(
         "weight_decay": 0,
     }
     specs = [like.but(seed=seed, **changes) for seed in range(members)]
-    group = Group(specs, data, trainer)
-    batches = group.batches()[: 8 if device.type == "cuda" else 1]
-    step = _typical_seconds(lambda: group.take_steps(batches).tolist()) / len(batches)
-    examiner = Examiner(specs[0], data, group.trainer, 0, epoch=0)
-    return step, _typical_seconds(lambda: examiner.measure(0)) / (2 * count)
+    with turn(device):  # timings that shared a GPU would each be too slow
+        group = Group(specs, data, trainer)
+        batches = [part[: None if device.type == "cuda" else 1] for part in group.batches()]
+        step = _typical_seconds(lambda: group.take_steps(batches).tolist()) / len(batches[0])
+        examiner = Examiner(specs[0], data, group.trainer, 0, epoch=0)
+        return step, _typical_seconds(lambda: examiner.measure(0)) / (2 * count)
