@@ -14,6 +14,7 @@ from effdepth.claims.layers import Net
 from effdepth.claims.register import CLAIMS
 from effdepth.claims.verdicts import judge
 from effdepth.maths.norms import NAMES as NORMS
+from effdepth.maths.uniformity import shuffled_counts, spread
 from effdepth.parameters.layers import Layer
 from effdepth.profiles import Profile, paper_experiment
 from effdepth.store import Store
@@ -185,3 +186,10 @@ def test_at_the_papers_scale_every_claim_of_a_notebook_is_decided(notebook):
     assert decided == {claim.id for claim in CLAIMS if notebook in claim.notebooks}
     for verdict in (v for v in found if v.claim == "test-errors"):
         assert verdict.outcome == ("holds" if verdict.subject.startswith("MNIST") else "fails")
+
+
+def test_even_mistakes_hold_when_one_network_only_guesses():
+    wrong = np.random.default_rng(0).random((24, 10_000)) < np.array([0.9] + [0.2] * 23)[:, None]
+    baseline = max(spread(counts, 24).deviation_over_mean for counts in shuffled_counts(wrong, 20))
+    assert baseline == 0
+    assert bounds.mistakes_uniform(spread(wrong.sum(0), 24).deviation_over_mean, baseline).outcome == "holds"

@@ -178,7 +178,7 @@ def mistakes_uniform(variation: float, shuffled_percentile: float) -> Ruling:
     evidence = (
         f"Deviation over mean is {variation:.3g}; the 99th percentile under shuffling is {shuffled_percentile:.3g}."
     )
-    return ruled(variation < shuffled_percentile, evidence)
+    return ruled(variation <= shuffled_percentile, evidence)  # even mistakes can leave both at 0
 
 
 def variation_value(measured: float, printed: float) -> Ruling:

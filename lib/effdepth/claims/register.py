@@ -226,7 +226,7 @@ CLAIMS = (
     Claim(
         "mistakes-uniform",
         "Mistakes spread evenly over images",
-        "deviation over mean is below its 99th percentile when each network's mistakes are shuffled",
+        "deviation over mean is at most its 99th percentile when each network's mistakes are shuffled",
         _figures(4),
         lambda case, _: bounds.mistakes_uniform(
             case.statistic("deviation_over_mean"), case.statistic("shuffled_deviation_over_mean")

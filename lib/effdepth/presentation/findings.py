@@ -95,10 +95,12 @@ def collapse(sweep: Sweep) -> list[str]:
 
 
 def mistakes(uniformity: Uniformity) -> list[str]:
+    errors = uniformity.runs.groupby(["setting", "network"])["test_error"]
     return [
         f"{row.setting}: over {counted(row.networks, 'network')}, the error probability's deviation is "
-        f"{row.deviation_over_mean:.2g} times its mean. Evenly spread mistakes would give under "
-        f"{row.shuffled_deviation_over_mean:.2g}, 99 times in 100. Variance over mean is {row.variance_over_mean:.2g}."
+        f"{row.deviation_over_mean:.2g} times its mean. Evenly spread mistakes would give at most "
+        f"{row.shuffled_deviation_over_mean:.2g}, 99 times in 100. Variance over mean is {row.variance_over_mean:.2g}. "
+        f"A single network's test error is {_range(errors.get_group((row.setting, row.network)), '.0%')}."
         for row in uniformity.statistics.itertuples()
     ]
 
