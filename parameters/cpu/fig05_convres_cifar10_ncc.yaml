@@ -1,15 +1,15 @@
 # Figure 5: narrow networks on few images.
-# Of four pilots at this cost, none separated. This setting fitted the labels, and came the closest.
+# Shorter pilots fitted the labels without separating. At this setting a pilot of depth 8 did both.
 profile: cpu
 dataset: cifar10-jpeg
-train_size: 640
+train_size: 1280
 architecture: convres
 width: 32
 depths: [3, 5, 8, 12]
-epochs: 100
+epochs: 300
 batch_size: 64
 learning_rate: 0.01
-weight_decay: 0.06
+weight_decay: 0.04
 milestones: [0.5, 0.7, 0.85]
 augmentation: none
-measure_every: 10
+measure_every: 30
