@@ -20,7 +20,18 @@ settings:
     epochs: 150
     depths: [8, 10]
     guesses: [0.4]
-    splits: 2
+    splits: 5
     seeds: 2
     corruptions: 1
     attempts: 2
+  # One network of the paper's own, for its test error and norm bounds. Its corrupted networks would take days.
+  - dataset: mnist
+    architecture: conv
+    width: 50
+    depths: [10]
+    train_size: all
+    epochs: 200
+    milestones: [60, 120, 160]
+    guesses: []
+    splits: 1
+    seeds: 1
