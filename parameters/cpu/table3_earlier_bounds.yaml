@@ -19,7 +19,7 @@ settings:
     epochs: 150
     depths: [10]
     guesses: [0.4]
-    splits: 2
+    splits: 5
     seeds: 2
     corruptions: 1
     attempts: 2
