@@ -169,6 +169,7 @@ def test_a_claim_about_one_network_is_compared_only_at_the_papers_scale():
     assert (eight.outcome, eight.scale, eight.runs, eight.paper_runs) == ("holds", "paper", 12, 6)
     assert (reduced["layer-eight"].outcome, reduced["layer-eight"].scale) == ("not run", "reduced")
     assert reduced["minimal-depth"].outcome == "holds"
+    assert verdicts("fig01", depths=[12])[0].extent.endswith(" scale, 1 run against the paper's 6")
 
 
 def test_bfloat16_is_at_the_papers_scale_and_says_so():

@@ -16,6 +16,7 @@ import pandas as pd
 from effdepth.claims.ruling import ROUNDING, Ruling, needs, ruled, undertrained
 from effdepth.maths.bound import with_all_terms
 from effdepth.maths.norms import NAMES as NORMS
+from effdepth.wording import counted
 
 _More = ParamSpec("_More")
 
@@ -45,7 +46,7 @@ def bound_valid(cells: pd.DataFrame) -> Ruling:
     slack = (cells["tabulated"] - cells["test_error"]).to_numpy()
     worst = cells.iloc[slack.argmin()]
     evidence = (
-        f"B < e in {(slack < -ROUNDING).sum()} of {len(cells)} cells. The lowest against e is B = "
+        f"B < e in {(slack < -ROUNDING).sum()} of {counted(len(cells), 'cell')}. The lowest against e is B = "
         f"{worst['tabulated']:.3g} at p = {worst['guess']:g}, from F = {worst['ones']}/{worst['trials']}, "
         f"with e = {worst['test_error']:.3g}."
     )
@@ -71,7 +72,7 @@ def _complete(cells: pd.DataFrame) -> list[float]:
 @_about_the_bound
 def bound_complete(cells: pd.DataFrame) -> Ruling:
     least = min(_complete(cells))
-    return ruled(least < 1, f"At α = 1 and {cells['splits'].max()} splits, the least value is {least:.3g}.")
+    return ruled(least < 1, f"At α = 1 and {counted(cells['splits'].max(), 'split')}, the least value is {least:.3g}.")
 
 
 @_about_the_bound
@@ -98,7 +99,10 @@ def bound_values(cells: pd.DataFrame, printed: pd.DataFrame) -> Ruling:
         Fraction(str(bound)) - Fraction(str(guess)) for bound, guess in zip(both["bound"], both["guess"], strict=True)
     ]
     gap = max(abs(ours - other) for ours, other in zip(_first_terms(both), theirs, strict=True))
-    return ruled(gap <= Fraction(3, 15), f"Over {len(both)} cells, F is at most {float(gap):.3g} from the printed one.")
+    return ruled(
+        gap <= Fraction(3, 15),
+        f"Over {counted(len(both), 'cell')}, F is at most {float(gap):.3g} from the printed one.",
+    )
 
 
 @_about_the_bound

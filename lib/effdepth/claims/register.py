@@ -180,7 +180,7 @@ CLAIMS = (
     ),
     Claim(
         "bound-flat",
-        "The bound doesn't grow with L",
+        "The bound doesn't depend on L",
         "at fixed p, B spans at most 2/15",
         ("table1",),
         lambda case, _: bounds.bound_flat(case.cells, case.clean),

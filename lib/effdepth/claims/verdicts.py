@@ -13,6 +13,7 @@ from effdepth.claims.ruling import Outcome, Ruling
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.experiment import Experiment
 from effdepth.published import original_of
+from effdepth.wording import counted
 
 
 class Verdict(BaseModel):
@@ -27,7 +28,7 @@ class Verdict(BaseModel):
 
     @property
     def extent(self) -> str:
-        return f"{self.scale} scale, {self.runs:,} runs against the paper's {self.paper_runs:,}"
+        return f"{self.scale} scale, {counted(self.runs, 'run')} against the paper's {self.paper_runs:,}"
 
 
 def distinct(claims: Iterable[Claim]) -> list[Claim]:
@@ -68,7 +69,7 @@ def judge(notebook: str, experiment: Experiment, paper: Experiment) -> list[Verd
             )
             counterpart = max(cases(paper, claim.scope), key=lambda other: other.dataset == original_of(case.dataset))
             if claim.paper_scale_only and not at_scale:
-                ruling = Ruling("not run", "It concerns the paper's own network and data.")
+                ruling = Ruling("not run", "It needs the paper's own network, data and training.")
             else:
                 ruling = _decide(claim, case, notebook)
             verdicts.append(

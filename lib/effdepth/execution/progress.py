@@ -10,6 +10,7 @@ from effdepth.checkpoint import Checkpoint
 from effdepth.execution.costs import Costs
 from effdepth.execution.plan import Demand, estimate, time_span
 from effdepth.record import Record
+from effdepth.wording import counted
 
 
 class Progress:
@@ -46,11 +47,11 @@ class Progress:
             self._planned_at, self._planning = now, time.monotonic() - now
         pace = (now - self._began + 30) / (self._done + 30)  # the estimate is trusted until there is evidence
         left = time_span(pace * seconds for seconds in self._left)
-        self._bar.set_postfix_str(f"{self.finished} runs done, {left} left", refresh=False)
+        self._bar.set_postfix_str(f"{counted(self.finished, 'run')} done, {left} left", refresh=False)
         self._bar.update(max(0, self._done / (self._done + sum(self._left) / 2 + 1e-9) - self._bar.n))
 
     def close(self, complete: bool) -> None:
-        self._bar.set_postfix_str(f"{self.finished} runs done", refresh=False)
+        self._bar.set_postfix_str(f"{counted(self.finished, 'run')} done", refresh=False)
         if complete:
             self._bar.n = 1
         self._bar.close()

@@ -18,6 +18,7 @@ from effdepth.experiments.uniformity import Uniformity
 from effdepth.maths.norms import NAMES as NORMS
 from effdepth.presentation import printed
 from effdepth.published import original_of, printed_rows, published
+from effdepth.wording import counted
 
 EPSILONS = (0.005, 0.01, 0.02, 0.05)
 NORM_TITLES = dict(zip(NORMS, ("L1,∞", "L3,1.5", "Frobenius", "Spec L1", "Spec Frob"), strict=True))
@@ -175,9 +176,9 @@ def mistake_spread(uniformity: Uniformity) -> pd.DataFrame:
 
 def _notes(cell: Any) -> str:
     notes = [
-        f"F forced to 1 on {cell.forced_splits} of {cell.splits} splits: a clean network never separates"
+        f"F forced to 1 on {cell.forced_splits} of {counted(cell.splits, 'split')}: a clean network never separates"
         * bool(cell.forced_splits),
-        f"{cell.diverged} runs diverged" * bool(cell.diverged),
+        f"{counted(cell.diverged, 'run')} diverged" * bool(cell.diverged),
         f"measured α = {cell.alpha:.2g} and δ² = {cell.delta2:.2g}" * cell.delta2_measured,
     ]
     return "; ".join(filter(None, notes))
