@@ -10,7 +10,7 @@ splits: 5
 seeds: 5
 corruptions: 3
 attempts: 5
-reading: top-layer
+reading: both
 settings:
   - {dataset: mnist, epochs: 40, depths: [10], guesses: [0.05, 0.075, 0.1]}
   - {dataset: fashion-mnist, epochs: 100, depths: [5], guesses: [0.05, 0.1, 0.2]}
@@ -20,7 +20,7 @@ settings:
     epochs: 150
     depths: [8]
     guesses: [0.4, 0.5, 0.8]
-    splits: 2
+    splits: 5
     seeds: 2
     corruptions: 1
     attempts: 2
