@@ -128,3 +128,13 @@ def test_a_network_without_a_guess_still_shows_its_test_error(store, beside_a_bo
     assert "for L = 5, the test error is 0.09" in findings.bounds_and_depth(experiment)[-1]
     panel = plots.bounds_against_depth(experiment.cells, experiment.clean).axes[-2]
     assert {line.get_label(): line.get_ydata()[0] for line in panel.lines}["test error"] == 0.09
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lone_guess_or_depth_is_drawn_in_the_middle_of_its_axis(store):
+    experiment = play(Bound([settings(guesses=[0.1], train_size=1000, splits=1, seeds=1)], store), made_up)
+    by_guess = plots.bound_against_guess(experiment.cells)
+    by_depth = plots.bounds_against_depth(experiment.cells, experiment.clean)
+    for panel, value in ((by_guess.axes[0], 0.1), (by_depth.axes[0], 5)):
+        place, _ = (panel.transData - panel.transAxes).transform((value, 1))
+        assert place == pytest.approx(0.5, abs=0.01)

@@ -83,7 +83,7 @@ def test_a_committed_notebook_is_clean_and_has_todays_prose(path):
     ] == [relink(cell.source, ()) for cell in source]
     outputs = [output for cell in cells for output in cell.get("outputs", ())]
     assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
-    assert not re.search(r"[\s\"'(]/(home|tmp|usr|Users)/", path.read_text())
+    assert not re.search(r"[\s\"'(]/\w+/", path.read_text())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

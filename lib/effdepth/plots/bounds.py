@@ -45,8 +45,8 @@ def draw_bound(ax: Axes, cells: pd.DataFrame, x: str) -> None:
     lowest = cells.filter(["tabulated", "test_error", "holdout_limit"]).min(axis=None)
     ax.set_ylim(max(lowest, 1e-3) / 1.6, 4)
     ax.set_xticks(levels[x], [f"{value:g}" for value in levels[x]])
-    if len(levels) == 1:
-        ax.set_xlim(levels[x].iloc[0] - 0.5, levels[x].iloc[0] + 0.5)
+    if len(levels) == 1:  # relative limits centre it on a log axis too
+        ax.set_xlim(0.99 * levels[x].iloc[0], 1.01 * levels[x].iloc[0])
 
 
 @styled
