@@ -1,4 +1,11 @@
+import os
+
 import pytest
+import torch
+
+# Triton reads this once, when it is imported, and importing torchvision does that. So it is set before any test module.
+if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(autouse=True, scope="session")

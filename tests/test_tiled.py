@@ -11,11 +11,9 @@ from effdepth.training import tiled
 from effdepth.training.batched import BatchedTrainer
 from effdepth.training.plain import PlainTrainer, initial_network, initial_state
 
-ON_CARD = torch.cuda.is_available() and tiled.serves(spec(architecture="conv", precision="bfloat16"), torch.device(0))
-DEVICE, DTYPE, TOLERANCE = ("cuda", torch.bfloat16, 4e-3) if ON_CARD else ("cpu", torch.float32, 1e-5)
-if not ON_CARD:
-    os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined; the interpreter has no bfloat16
 pytest.importorskip("triton")
+ON_CARD = os.environ.get("TRITON_INTERPRET") != "1"  # see conftest.py; the interpreter has no bfloat16
+DEVICE, DTYPE, TOLERANCE = ("cuda", torch.bfloat16, 4e-3) if ON_CARD else ("cpu", torch.float32, 1e-5)
 # (networks, images, width). No number of images here fills its last tile, but for the paper's 128.
 SHAPES = [(2, 3, 5), (1, 131, 64)] + [(25, 128, 50), (1, 128, 50), (70, 37, 50)] * ON_CARD
 
