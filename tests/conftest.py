@@ -2,9 +2,12 @@ import os
 
 import pytest
 import torch
+from helpers import spec
+
+from effdepth.training import tiled
 
 # Triton reads this once, when it is imported, and importing torchvision does that. So it is set before any test module.
-if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+if not (torch.cuda.is_available() and tiled.serves(spec(architecture="conv", precision="bfloat16"), torch.device(0))):
     os.environ["TRITON_INTERPRET"] = "1"
 
 
