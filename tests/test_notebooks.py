@@ -82,6 +82,16 @@ def test_executed_notebook(original, notebook):
         assert all((files / f"{name}.{end}").stat().st_size for name in results.tables for end in ("csv", "tex"))
 
 
+def test_a_picture_gives_the_grades_of_the_runs_that_it_shows():
+    def caption(notebook_id, name):
+        return Executed.read(ROOT / "notebooks/executed/cpu" / NOTEBOOKS[notebook_id].source.name).results.figures[name]
+
+    assert "stand-in" in caption("table2", "table2_trials")
+    assert "stand-in" not in caption("table2", "table2_epochs")
+    assert "Grade: shortened" in caption("table2", "table2_epochs")
+    assert re.search("The rivals .*grade paper.*This paper: .*grade shortened", caption("rivals", "rivals"))
+
+
 def test_a_second_run_trains_nothing_and_writes_the_same_bytes(original, out, effdepth):
     status, printed, _ = effdepth("run", "table2", *PROFILE, "--device", "cuda")
     assert (status, printed.splitlines()[0]) == (

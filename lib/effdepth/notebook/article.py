@@ -109,10 +109,13 @@ class Article:
         for ending, content in files.items():
             write_atomically(folder / f"{name}.{ending}", content)
 
-    def figure(self, figure: Figure, caption: str, name: str = "", measured: bool = True) -> None:
-        """The notebook's main figure, or with `name` a further one."""
+    def figure(self, figure: Figure, caption: str, name: str = "", measured: bool = True, scale: str = "") -> None:
+        """The notebook's main figure, or with `name` a further one.
+
+        The experiment's scale and grade are written under it. Give `scale` if it shows fewer runs, or others too.
+        """
         name = f"{self._notebook.id}_{name}" if name else self._notebook.name
-        line = self._results.scale if measured else "An illustration: no network was trained for it."
+        line = (scale or self._results.scale) if measured else "An illustration: no network was trained for it."
         files = {} if self._replayed else render(figure, line)  # pictures differ between systems, and aren't compared
         self._save(name, files)
         self._results.figures[name] = f"{caption} {line}"
