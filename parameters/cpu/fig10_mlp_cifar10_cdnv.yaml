@@ -1,11 +1,9 @@
-# Figure 10: narrower networks on few images, without augmentation.
+# Figure 10: the paper's MLP-L-300 on CIFAR-10, for the first 200 of its 500 epochs.
 profile: cpu
 dataset: cifar10
-train_size: 1280
+train_size: all
 architecture: mlp
-width: 200
-depths: [3, 5, 8, 12]
-epochs: 150
-milestones: [0.5, 0.7, 0.85]
-augmentation: none
-measure_every: 15
+width: 300
+depths: [3, 5, 8, 12, 16]
+epochs: 200
+measure_every: 10

@@ -1,4 +1,4 @@
-# Figure 17: narrower networks on few images, without augmentation. The clean run is Figure 9's.
+# Figure 17: narrower networks on few images, without augmentation.
 profile: cpu
 dataset: cifar10
 train_size: 1280
