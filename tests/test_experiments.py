@@ -6,6 +6,7 @@ import pytest
 from helpers import made_up, play, settings
 
 from effdepth import plots
+from effdepth.claims.cases import cases
 from effdepth.claims.verdicts import judge
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
@@ -89,6 +90,16 @@ def test_the_control_scales_epochs_and_milestones(store):
     experiment = bound(store, epochs=100, milestones=[0.5, 80], corrupted_epochs_share=0.25)
     schedules = {(run.subset, run.epochs, run.milestones) for run in play(experiment, made_up).specs()}
     assert schedules == {("s1", 100, (50, 80)), ("s1+s2", 25, (12, 20))}
+
+
+def test_longer_corrupted_runs_keep_the_milestones_and_the_clean_networks(store):
+    usual = play(bound(store, epochs=100, milestones=[0.5, 80, 200]), made_up)
+    longer = bound(store, epochs=100, milestones=[0.5, 80, 200], corrupted_epochs_share=2.5)
+    assert {run.subset for run in longer.missing()} == {"s1+s2"}
+    schedules = {(run.subset, run.epochs, run.milestones) for run in play(longer, made_up).specs()}
+    assert schedules == {("s1", 100, (50, 80)), ("s1+s2", 250, (50, 80, 200))}
+    assert list(cases("table2", usual, "family"))
+    assert not list(cases("table2", longer, "family"))
 
 
 def test_measured_delta2_replaces_the_assumed_one(store):

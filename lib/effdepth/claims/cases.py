@@ -92,7 +92,7 @@ class Case:
 
 
 def cases(notebook: str, experiment: Experiment, scope: Scope) -> Iterator[Case]:
-    """A control, whose corrupted networks get fewer epochs, is never part of a verdict."""
+    """A control, whose corrupted networks get fewer or more epochs, is never part of a verdict."""
     settings = [setting for setting in experiment.settings if setting.values.corrupted_epochs_share == 1]
     if scope == "family":
         yield from (Case(notebook, experiment, [each], each.values.depths, each.label) for each in settings)

@@ -72,7 +72,9 @@ class Setup:
         """A run's spec. Settings that have no effect get one value, so that equal runs have equal keys."""
         values = self.values
         epochs = max(1, round(values.epochs * epochs_share))
-        steps = [round(step * (epochs if step < 1 else epochs_share)) for step in values.milestones]
+        # A shorter run has its schedule compressed. A longer one keeps it, and so continues the usual run.
+        span, compression = min(epochs, values.epochs), min(epochs_share, 1)
+        steps = [round(step * (span if step < 1 else compression)) for step in values.milestones]
         milestones = tuple(sorted(step for step in steps if step < epochs))
         measure_every = values.measure_every
         if subset == "s1+s2" and values.corrupted_measure_every:

@@ -176,7 +176,9 @@ class Settings(BaseModel):
     reading: Annotated[Literal["top-layer", "extra-block", "both"], Word] = Field(
         "top-layer", description="top-layer, extra-block or both"
     )
-    corrupted_epochs_share: PositiveShare = Field(1.0, description="a share above 0 and at most 1")
+    corrupted_epochs_share: Annotated[Real, Field(gt=0, le=10)] = Field(
+        1.0, description="a factor above 0 and at most 10"
+    )
     corrupted_measure_every: Whole = Field(0, description="a number of epochs, or 0 to follow measure_every")
     rival: Annotated[str, Field(pattern=f"^({'|'.join(METHODS)})$"), Word] = Field("", description=" or ".join(METHODS))
 

@@ -179,7 +179,7 @@ def bounds_and_depth(bound: Bound) -> list[str]:
 
 
 def stress(bound: Bound) -> list[str]:
-    controls = [setting.label for setting in bound.settings if setting.values.corrupted_epochs_share < 1]
+    controls = [setting.label for setting in bound.settings if setting.values.corrupted_epochs_share != 1]
     sentences, is_control = [], bound.cells["setting"].isin(controls)
     for title, cells in (
         ("With equal training", bound.cells[~is_control]),
