@@ -86,6 +86,13 @@ def test_a_diverged_run_is_counted_aloud_and_not_averaged(store):
     assert set(sweep.layers["seed"]) == {0, 1}
 
 
+def test_each_panel_of_depth_against_epsilon_says_how_many_seeds_it_has(store):
+    sweep = Sweep([settings(depths=[3, 5], seeds=1), settings(depths=[3, 5], seeds=3, width=20)], store)
+    depths = play(sweep, lambda run: made_up(run, 2)).depths_by_epsilon([0.01, 0.1])
+    labels = [panel.get_ylabel() for panel in plots.depth_against_epsilon(depths).axes]
+    assert labels == ["effective depth, one seed", "effective depth, mean of 3 seeds"]
+
+
 def test_the_control_scales_epochs_and_milestones(store):
     experiment = bound(store, epochs=100, milestones=[0.5, 80], corrupted_epochs_share=0.25)
     schedules = {(run.subset, run.epochs, run.milestones) for run in play(experiment, made_up).specs()}

@@ -8,6 +8,10 @@ from matplotlib.figure import Figure
 from effdepth.plots.style import BLUE, ORANGE, ordered_colours, panels, plain, shared_legend, styled
 
 
+def _depth_label(seeds: int) -> str:
+    return "effective depth, one seed" if seeds == 1 else f"effective depth, mean of {seeds} seeds"
+
+
 @styled
 def depth_against_epsilon(depths: pd.DataFrame, ax: Axes | None = None) -> Figure:
     """From `Sweep.depths_by_epsilon`: the networks that fit, where they separate. A triangle marks one that doesn't."""
@@ -26,7 +30,8 @@ def depth_against_epsilon(depths: pd.DataFrame, ax: Axes | None = None) -> Figur
             never = x[runs.groupby("epsilon")["separates"].min() < 1]
             panel.plot(never, [top] * len(never), "^", color=colour, ms=6)
         epochs = "last epoch" if last == 1 else f"last {last} epochs"
-        panel.set(xscale="log", xlabel="ε", ylabel="effective depth", title=plain(f"{label}; {epochs}", 50))
+        measure = _depth_label(rows.groupby("depth")["key"].nunique().max())
+        panel.set(xscale="log", xlabel="ε", ylabel=measure, title=plain(f"{label}; {epochs}", 50))
         ticks, levels = sorted(rows["epsilon"].unique()), range(0, top, 1 + top // 12)
         panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         panel.set_yticks([*levels, top], [*map(str, levels), "some never\nseparate"])
@@ -53,9 +58,7 @@ def depth_by_probe_point(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
             labels = [f"{never} never" if never else "" for never in rows[f"never, {point}"]]
             panel.bar_label(bars, labels, fontsize=7, rotation=90, padding=3)
         panel.set_xticks(range(len(rows)), rows["L"])
-        seeds = rows["runs"].max()
-        measure = "effective depth, one seed" if seeds == 1 else f"effective depth, mean of {seeds} seeds"
-        panel.set(title=plain(label, 48), xlabel="L", ylabel=measure, axisbelow=True)
+        panel.set(title=plain(label, 48), xlabel="L", ylabel=_depth_label(rows["runs"].max()), axisbelow=True)
     shared_legend(figure, axes)
     return figure
 
