@@ -1,4 +1,5 @@
-# Figure 2, with MLPs standing in, three seeds, and the last 1 and 5 epochs.
+# Figure 2: on MNIST, Figure 11's runs and their last 1 and 20 epochs.
+# Elsewhere MLPs stand in, with three seeds and the last 1 and 5 epochs.
 profile: cpu
 train_size: 1280
 architecture: mlp
@@ -10,6 +11,15 @@ augmentation: none
 measure_last: 5
 seeds: 3
 settings:
-  - {dataset: mnist}
+  - dataset: mnist
+    architecture: conv
+    width: 50
+    depths: [3, 5, 8, 10, 12]
+    train_size: all
+    epochs: 200
+    milestones: [60, 120, 160]
+    measure_every: 20
+    measure_last: 20
+    seeds: 1
   - {dataset: fashion-mnist}
   - {dataset: cifar10, width: 200}

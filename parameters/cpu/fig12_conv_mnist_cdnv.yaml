@@ -1,14 +1,10 @@
-# Figure 12: narrow networks on few images.
-# In pilots, so short a run separated with a lower rate and a stronger weight decay than the paper's.
+# Figure 12: the networks of Figure 11, for the first 200 of its 500 epochs.
 profile: cpu
 dataset: mnist
-train_size: 2560
+train_size: all
 architecture: conv
-width: 32
-depths: [3, 5, 8, 12]
-epochs: 150
-batch_size: 64
-learning_rate: 0.01
-weight_decay: 0.02
-milestones: [0.5, 0.7, 0.85]
-measure_every: 15
+width: 50
+depths: [3, 5, 8, 10, 12]
+epochs: 200
+measure_every: 20
+measure_last: 20

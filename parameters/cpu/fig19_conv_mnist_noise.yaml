@@ -1,4 +1,4 @@
-# Figure 19: narrow networks on few images. The clean run is Figure 11's.
+# Figure 19: narrow networks on few images.
 # In pilots, so short a run separated with a lower rate and a stronger weight decay than the paper's.
 profile: cpu
 dataset: mnist
