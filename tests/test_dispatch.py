@@ -99,9 +99,16 @@ def test_a_group_stays_in_its_worker_between_slices(tmp_path, monkeypatch):
     assert not tasks._KEPT
 
 
-def test_a_later_task_can_follow_an_earlier_one_to_its_worker():
+def wait_for(device, path):
+    while not path.exists():
+        time.sleep(0.01)
+
+
+def test_a_later_task_can_follow_an_earlier_one_to_its_worker(tmp_path):
     with open_workers("cpu", Resources(jobs=2)) as workers:
-        first, second = workers.submit(tasks.warm_up), workers.submit(tasks.warm_up)
+        first = workers.submit(wait_for, tmp_path / "go")  # still busy, so the next task gets the other worker
+        second = workers.submit(tasks.warm_up)
+        (tmp_path / "go").touch()
         second.result(), first.result()
         assert workers._ran_on[workers.submit(tasks.warm_up, after=second)] is workers._ran_on[second]
         assert workers._ran_on[second] is not workers._ran_on[first]
