@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -109,3 +110,14 @@ def test_the_triton_kernels_compile_for_hopper(tmp_path):
     shared = {name: int(size) for name, size in map(str.split, done.stdout.splitlines())}
     assert len(shared) == 7
     assert max(shared.values()) <= 227 * 1024  # the shared memory that Hopper gives a block
+
+
+def test_groups_that_share_a_card_share_its_time():
+    card = torch.device("cuda:0")
+
+    def second_group():
+        with devices.in_use(card) as held:
+            return held()
+
+    with devices.in_use(card) as held, ThreadPoolExecutor(1) as thread:
+        assert (held(), thread.submit(second_group).result(), held()) == (1, 0.5, 1)

@@ -11,7 +11,7 @@ from effdepth.files import BUNDLED, executed_folder
 from effdepth.notebook.replay import first_difference
 from effdepth.presentation.answers import answer_table, tally
 from effdepth.presentation.markup import markdown_rows
-from effdepth.presentation.scale import core_minutes
+from effdepth.presentation.scale import core_minutes, gpu_minutes
 from effdepth.profiles import Profile, paper_experiment
 from effdepth.store import Store
 
@@ -26,14 +26,16 @@ def _parts() -> dict[str, str]:
         experiment = profile.experiment(notebook, store)
         verdicts += judge(notebook.id, experiment, paper_experiment(notebook, store))
         grade = grades.best(setting.grade for setting in experiment.settings)
-        link, cost = f"[{notebook.title}]({folder}{notebook.source.name})", f"{core_minutes(experiment):,.0f}"
-        rows.append([notebook.item, link, f"`{notebook.id}`", grade, f"{len(experiment.records()):,}", cost])
-    headings = ["Item", "Executed notebook", "Name", "Best grade", "Runs", "Core-minutes"]
+        link = f"[{notebook.title}]({folder}{notebook.source.name})"
+        cores, gpu = core_minutes(experiment), gpu_minutes(experiment)
+        costs = f"{cores:,.0f}" if cores else "", f"{gpu:,.1f}" if gpu else ""
+        rows.append([notebook.item, link, f"`{notebook.id}`", grade, f"{len(experiment.records()):,}", *costs])
+    headings = ["Item", "Executed notebook", "Name", "Best grade", "Runs", "Core-minutes", "GPU-minutes"]
     found = answers(verdicts)
     return {
         "tally": tally(found),
         "answers": answer_table(found, folder),
-        "notebooks": markdown_rows(headings, rows, (4, 5)),
+        "notebooks": markdown_rows(headings, rows, (4, 5, 6)),
     }
 
 

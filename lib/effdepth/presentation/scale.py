@@ -53,16 +53,27 @@ def differences(experiment: Experiment, paper: Experiment) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setting", "here", "paper profile"])
 
 
+def _minutes(experiment: Experiment, on_cpu: bool) -> float:
+    origins = [record.origin for record in experiment.records()]
+    return sum(each.seconds or 0 for each in origins if each.device.startswith("CPU") == on_cpu) / 60
+
+
 def core_minutes(experiment: Experiment) -> float:
-    return sum(record.origin.seconds or 0 for record in experiment.records()) / 60
+    return _minutes(experiment, on_cpu=True)
+
+
+def gpu_minutes(experiment: Experiment) -> float:
+    return _minutes(experiment, on_cpu=False)
 
 
 def provenance(experiment: Experiment) -> str:
     records = experiment.records()
     packaged = sum(experiment.store.is_packaged(record.key) for record in records)
     devices = listed(sorted(record.origin.device for record in records))
+    times = {"core": core_minutes(experiment), "GPU": gpu_minutes(experiment)}
+    took = " and ".join(f"{minutes:,.1f} {unit}-minutes" for unit, minutes in times.items() if minutes) or "no time"
     return (
         f"This notebook rests on {counted(len(records), 'run')}: {packaged:,} from the records that ship with the "
         f"package, and {len(records) - packaged:,} from the local store. "
-        f"Their training took {core_minutes(experiment):,.1f} core-minutes ({devices})."
+        f"Their training took {took} ({devices})."
     )

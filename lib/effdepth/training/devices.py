@@ -2,8 +2,9 @@
 
 import platform
 import re
+import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,8 @@ import torch
 
 from effdepth.errors import EffdepthError
 from effdepth.training.fast.tuning import tune
+
+_ON_GPU: set[int] = set()  # the threads that are training on this process's card
 
 
 def resolve(device: str) -> list[str]:
@@ -82,6 +85,19 @@ def in_tf32() -> Iterator[None]:
         yield
     finally:
         _allow_tf32(False)
+
+
+@contextmanager
+def in_use(device: torch.device) -> Iterator[Callable[[], float]]:
+    """Gives a function that says how much of the device this thread holds: its cores, or an equal share of a GPU."""
+    if device.type == "cpu":
+        yield torch.get_num_threads
+        return
+    _ON_GPU.add(threading.get_ident())
+    try:
+        yield lambda: 1 / len(_ON_GPU)
+    finally:
+        _ON_GPU.discard(threading.get_ident())
 
 
 def free_bytes(device: torch.device) -> int:

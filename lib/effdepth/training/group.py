@@ -16,7 +16,7 @@ from effdepth.data import sampling
 from effdepth.maths.probes import NonFiniteFeatures
 from effdepth.record import Ending, Origin, Record
 from effdepth.spec import Spec
-from effdepth.training.devices import device_name, in_tf32
+from effdepth.training.devices import device_name, in_tf32, in_use
 from effdepth.training.fast.batched import ARCHITECTURES, BatchedTrainer
 from effdepth.training.fast.replay import Replay, turn
 from effdepth.training.inputs import DeviceData
@@ -115,14 +115,15 @@ class Group:
     def advance(self, seconds: float = math.inf) -> list[Record | Checkpoint]:
         """Train for at least one epoch, and for as many more as fit in `seconds`. It can be called again."""
         start, longest = time.perf_counter(), 0.0
-        while len(self._endings) < len(self._runs):
-            began = time.perf_counter()
-            self._epoch()
-            longest = max(longest, time.perf_counter() - began)
-            if time.perf_counter() + longest - start > seconds:
-                break
-        cores = torch.get_num_threads() if self._data.device.type == "cpu" else 1
-        self._seconds += (time.perf_counter() - start) * cores
+        with in_use(self._data.device) as held:
+            while len(self._endings) < len(self._runs):
+                began = time.perf_counter()
+                self._epoch()
+                taken = time.perf_counter() - began
+                self._seconds += taken * held()
+                longest = max(longest, taken)
+                if time.perf_counter() + longest - start > seconds:
+                    break
         share = self._seconds / len(self._runs)
         outcomes = [self._outcome(member, run.seconds + share) for member, run in enumerate(self._runs)]
         if self._with_weights:
