@@ -15,6 +15,7 @@ from effdepth.checkpoint import Checkpoint
 from effdepth.data import sampling
 from effdepth.data.standard import read_sample
 from effdepth.record import unpack_mistakes
+from effdepth.training.fast import dense
 from effdepth.training.fast.batched import BatchedTrainer
 from effdepth.training.fast.kernels import library
 from effdepth.training.group import Group
@@ -42,6 +43,18 @@ def both_trainers(architecture, width, members, dtype=torch.float32, **changes):
 
 def batch(members, dtype=torch.float32):
     return torch.randn(members, 8, 3, 32, 32, dtype=dtype), torch.randint(10, (members, 8))
+
+
+@pytest.mark.skipif(not dense.is_available(), reason="this torch has no oneDNN")
+def test_a_wide_mlp_through_onednn_takes_the_plain_trainers_step(monkeypatch):
+    calls, product = [], dense._linear
+    monkeypatch.setattr(dense, "pays_here", lambda: True)
+    monkeypatch.setattr(dense, "_linear", lambda *operands: calls.append(1) or product(*operands))
+    plain, batched = both_trainers("mlp", 260, 1)
+    x, y = batch(1)
+    torch.testing.assert_close(batched.step(x, y, 0.1), plain.step(x, y, 0.1))
+    torch.testing.assert_close(batched.state(0), plain.state(0), rtol=1e-3, atol=1e-4)
+    assert len(calls) == 8  # three for each block, but for the images' gradient
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -14,6 +14,7 @@ from torch.nn import functional
 from effdepth.data.images import SIDE
 from effdepth.maths.probes import Visit
 from effdepth.spec import Spec
+from effdepth.training.fast import dense
 from effdepth.training.fast.kernels import library
 from effdepth.training.fast.kernels.norm import Norm
 from effdepth.training.fast.kernels.winograd import Winograd
@@ -67,7 +68,8 @@ def _linear(x: Tensor, weight: Tensor, members: int) -> Tensor:
         weight = weight.to(x.dtype)
     # One small network's time goes to overhead, and torch's own operation has less of it.
     if members == 1:
-        return functional.linear(x if x.ndim == 2 else x[0], weight)
+        x = x if x.ndim == 2 else x[0]
+        return dense.Dense.apply(x, weight) if dense.serves(weight) else functional.linear(x, weight)
     return _Linear.apply(x, weight, members)
 
 
@@ -84,15 +86,15 @@ class Stack:
         Visited features lack the bias before the norm, and have an order of their own. Neither a shift
         nor a permutation changes NCC error or CDNV.
         """
-        images, dense = inputs.shape[1], self._spec.architecture == "mlp"
-        x = inputs.flatten(2) if dense else self._stem(inputs)
+        images, is_mlp = inputs.shape[1], self._spec.architecture == "mlp"
+        x = inputs.flatten(2) if is_mlp else self._stem(inputs)
         for index in range(self._spec.depth):
             block = f"blocks.{index}"
             if self._spec.architecture == "convres":
                 inner = self._norm(self._convolve(x, f"{block}.inner"), *self._of(f"{block}.inner"))
                 x = (x + self._norm(self._convolve(inner, block), *self._of(block), rectify=False)).relu_()
             else:
-                x = self._project(x, self._tensors[f"{block}.layer.weight"]) if dense else self._convolve(x, block)
+                x = self._project(x, self._tensors[f"{block}.layer.weight"]) if is_mlp else self._convolve(x, block)
                 if visit:
                     visit(("before-norm", index), x.reshape(images, -1))
                 x = self._norm(x, *self._of(block))
