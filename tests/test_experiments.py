@@ -178,3 +178,16 @@ def test_networks_that_did_not_fit_are_set_apart_only_from_one_that_did(store, o
     assert (shallow.lines[0].get_color() == deep.lines[0].get_color()) != one_fits
     expected = "L = 3 did not fit" if one_fits else "The train error is 20.0% at L = 2 and 30.0% at L = 3,"
     assert expected in findings.depth_sweep(sweep)[-1]
+
+
+def test_noise_levels_share_their_axes_where_the_clean_network_did_not_fit(store):
+    def outcome(run):
+        fields = made_up(run, None).model_dump()
+        fields["history"][-1]["train_error"] = 0.4
+        return type(made_up(run)).model_validate(fields)
+
+    sweep = play(Sweep([settings(noise_levels=[0, 0.5], train_size=1000)], store), outcome)
+    clean, noisy, _ = plots.training_curves(sweep.layers, "ncc_train_error").axes
+    assert clean.get_title() == "0% noise (did not fit)"
+    assert clean.get_shared_y_axes().joined(clean, noisy)
+    assert clean.lines[0].get_color() == noisy.lines[0].get_color()

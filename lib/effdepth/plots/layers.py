@@ -36,9 +36,14 @@ def _fits(rows: pd.DataFrame) -> bool:
     return bool(rows["fits"].iloc[0])
 
 
+def _any_fits(layers: pd.DataFrame) -> bool:
+    """Judged at the lowest noise, since a corrupted network is never marked as not fitting."""
+    return bool(layers.loc[layers["noise"] == layers["noise"].min(), "fits"].any())
+
+
 def _is_apart(rows: pd.DataFrame, among: pd.DataFrame) -> bool:
     """A network that didn't fit is grey, and sets no axis. But where none fits, they are all that there is to see."""
-    return not _fits(rows) and bool(among["fits"].any())
+    return not _fits(rows) and _any_fits(among)
 
 
 def _name(rows: pd.DataFrame, among: pd.DataFrame) -> str:
@@ -96,7 +101,7 @@ def _draw_row(row: list[Axes], layers: pd.DataFrame, probe: str, colours: list[o
         greys: list[object] = [str(grey) for grey in np.linspace(0.45, 0.85, rows["depth"].max())]
         draw_curves(ax, rows, probe, greys if _is_apart(rows, layers) else colours)
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    if probe == "ncc_train_error" and layers["fits"].any():
+    if probe == "ncc_train_error" and _any_fits(layers):
         _add_insets([ax for ax, _ in together], [rows for _, rows in together], colours)
 
 
@@ -109,7 +114,7 @@ def training_curves(layers: pd.DataFrame, *probes: str, ax: Axes | None = None) 
     figure, axes = panels(slots * len(probes), columns, (3.4 if columns < 4 else 2.6, 2.5), ax)
     if not groups:
         return figure
-    deepest = int(layers.loc[layers["fits"] | ~layers["fits"].any(), "layer"].max())
+    deepest = int(max(rows["layer"].max() for rows in groups if not _is_apart(rows, layers)))
     colours, drawn = ordered_colours(deepest), []
     for block, probe in enumerate(probes):
         row = axes[block * slots : (block + 1) * slots]
@@ -140,7 +145,7 @@ def final_profile(
         for rows, colour in zip(together, ordered_colours(len(together)), strict=True):
             label = plain(_name(rows, final_layers), 60)
             panel.plot(rows.groupby("layer")[probe].mean(), "o-", color=colour, label=label, clip_on=False)
-        if probe == "ncc_train_error" and final_layers["fits"].any():
+        if probe == "ncc_train_error" and _any_fits(final_layers):
             error_scale(panel)
             if epsilon is not None:
                 panel.axhline(epsilon, color="black", ls=":", lw=1, label=f"ε = {epsilon:g}")
