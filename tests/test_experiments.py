@@ -191,3 +191,10 @@ def test_noise_levels_share_their_axes_where_the_clean_network_did_not_fit(store
     assert clean.get_title() == "0% noise (did not fit)"
     assert clean.get_shared_y_axes().joined(clean, noisy)
     assert clean.lines[0].get_color() == noisy.lines[0].get_color()
+
+
+def test_a_curve_that_ends_early_keeps_its_epochs_and_says_so(store):
+    sweep = play(Sweep([settings(epochs=60, measure_every=20, train_size=1000)], store), made_up)
+    layers = sweep.layers.assign(cdnv_train=sweep.layers["cdnv_train"].where(sweep.layers["epoch"] == 20))
+    panel = plots.training_curves(layers, "cdnv_train").axes[0]
+    assert (panel.get_xlim(), panel.texts[0].get_text()) == ((0, 60), "undefined after epoch 20")

@@ -1,12 +1,10 @@
-# Figure 17: narrower networks on few images, without augmentation.
+# Figure 17: the paper's network, for the first 200 of its 500 epochs.
 profile: cpu
 dataset: cifar10
-train_size: 1280
+train_size: all
 architecture: mlp
-width: 200
-depths: [8]
+width: 500
+depths: [10]
 noise_levels: [0, 0.25, 0.75]
-epochs: 150
-milestones: [0.5, 0.7, 0.85]
-augmentation: none
-measure_every: 15
+epochs: 200
+measure_every: 10

@@ -1,15 +1,11 @@
-# Figure 19: narrow networks on few images.
-# In pilots, so short a run separated with a lower rate and a stronger weight decay than the paper's.
+# Figure 19: the paper's network, for the first 200 of its 500 epochs. The clean run is Figure 11's.
 profile: cpu
 dataset: mnist
-train_size: 2560
+train_size: all
 architecture: conv
-width: 32
-depths: [8]
+width: 50
+depths: [10]
 noise_levels: [0, 0.25, 0.75]
-epochs: 150
-batch_size: 64
-learning_rate: 0.01
-weight_decay: 0.02
-milestones: [0.5, 0.7, 0.85]
-measure_every: 15
+epochs: 200
+measure_every: 20
+measure_last: 20

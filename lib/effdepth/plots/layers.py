@@ -75,6 +75,9 @@ def draw_curves(ax: Axes, rows: pd.DataFrame, probe: str, colours: list[object],
         )
     elif curves.notna().any():
         log_scale(ax)
+    if (defined := curves.dropna().index.get_level_values("epoch")).max() < rows["epoch"].max():
+        ax.set_xlim(0, rows["epoch"].max())
+        ax.text(0.5, 0.5, f"undefined after epoch {defined.max()}", ha="center", transform=ax.transAxes)
 
 
 def _add_insets(axes: list[Axes], groups: list[pd.DataFrame], colours: list[object]) -> None:
