@@ -12,6 +12,8 @@ from effdepth.experiments.experiment import SPLIT_NAMES, Experiment, Run
 from effdepth.maths.depth import effective_depth
 from effdepth.spec import Subset
 
+_AT_CHANCE = 0.9  # of the error of guessing
+
 
 class Sweep(Experiment):
     names = Experiment.names - SPLIT_NAMES
@@ -30,6 +32,10 @@ class Sweep(Experiment):
 
     def first_stage(self) -> Sequence[Run]:
         return self._grid
+
+    def chance_level(self, runs: pd.DataFrame) -> pd.Series:
+        """For each row of `runs`, the error from which a network counts as no better than guessing."""
+        return runs["setting"].map({each.label: _AT_CHANCE * (1 - 1 / each.facts.classes) for each in self.settings})
 
     def depths_by_epsilon(self, epsilons: Iterable[float]) -> pd.DataFrame:
         """Each run's effective depth at each ε, averaged over its last k = 1 and k = `measure_last` epochs.

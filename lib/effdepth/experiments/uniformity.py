@@ -11,7 +11,6 @@ from effdepth.record import unpack_mistakes
 
 # Shuffling costs time for each network, and its 99th percentile needs a few hundred shuffles.
 _SHUFFLES, _FEWEST_SHUFFLES, _DRAWS = 1000, 100, 100_000
-_AT_CHANCE = 0.9  # a train error of this share of guessing's, or more
 
 
 class Uniformity(Sweep):
@@ -21,8 +20,8 @@ class Uniformity(Sweep):
     @cached_property
     def runs(self) -> pd.DataFrame:
         """These trainings are brief, so only a network at chance level counts as one that didn't fit."""
-        runs, guessing = super().runs, {each.label: 1 - 1 / each.facts.classes for each in self.settings}
-        return runs.assign(fits=runs["train_error"] < _AT_CHANCE * runs["setting"].map(guessing))
+        runs = super().runs
+        return runs.assign(fits=runs["train_error"] < self.chance_level(runs))
 
     @cached_property
     def mistakes(self) -> pd.DataFrame:

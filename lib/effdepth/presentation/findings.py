@@ -73,14 +73,27 @@ def depth_sweep(sweep: Sweep) -> list[str]:
     ] + _unfitted(sweep)
 
 
-def noise_sweep(sweep: Sweep) -> list[str]:
+def _learnt_nothing(sweep: Sweep) -> list[str]:
+    """Noise alone raises the train error, and memorising it the test error. Only a failed run has both at chance."""
+    runs = sweep.runs[sweep.runs["noise"] > 0]
+    runs = runs[runs[["train_error", "test_error"]].min(axis="columns") >= sweep.chance_level(runs)]
     return [
+        f"{run.setting}: at {run.noise:.0%} noise, seed {run.seed} stayed near the level of guessing, with a test "
+        f"error of {run.test_error:.1%}. The rules count it, but it shows a failure to train, and no effect of "
+        "memorising."
+        for run in runs.itertuples()
+    ]
+
+
+def noise_sweep(sweep: Sweep) -> list[str]:
+    depths = [
         f"{label}: at ε = {_epsilon(sweep, label)} the effective depth is "
         f"{listed(f'{_depth(group)} at {100 * noise:g}% noise' for noise, group in runs.groupby('noise'))}. "
         f"The train error is {_range(runs['train_error'], '.2%')}, "
         f"and the test error {_range(runs['test_error'], '.1%')}."
         for label, runs in _each(sweep.runs)
-    ] + _unfitted(sweep)
+    ]
+    return depths + _unfitted(sweep) + _learnt_nothing(sweep)
 
 
 def depth_spans(sweep: Sweep) -> list[str]:
