@@ -31,6 +31,8 @@ def _parts() -> dict[str, str]:
         costs = f"{cores:,.0f}" if cores else "", f"{gpu:,.1f}" if gpu else ""
         rows.append([notebook.item, link, f"`{notebook.id}`", grade, f"{len(experiment.records()):,}", *costs])
     headings = ["Item", "Executed notebook", "Name", "Best grade", "Runs", "Core-minutes", "GPU-minutes"]
+    if not any(row[-1] for row in rows):
+        headings, rows = headings[:-1], [row[:-1] for row in rows]
     found = answers(verdicts)
     return {
         "tally": tally(found),
