@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from helpers import made_up, play, settings
 
@@ -11,7 +12,7 @@ from effdepth.claims.verdicts import judge
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.sweep import Sweep
-from effdepth.presentation import findings, tables
+from effdepth.presentation import findings, tables, variations
 from effdepth.presentation.scale import differences, scale_line
 from effdepth.store import Store
 
@@ -198,3 +199,40 @@ def test_a_curve_that_ends_early_keeps_its_epochs_and_says_so(store):
     layers = sweep.layers.assign(cdnv_train=sweep.layers["cdnv_train"].where(sweep.layers["epoch"] == 20))
     panel = plots.training_curves(layers, "cdnv_train").axes[0]
     assert (panel.get_xlim(), panel.texts[0].get_text()) == ((0, 60), "undefined after epoch 20")
+
+
+def test_only_a_noisy_network_that_is_at_chance_on_both_sets_is_said_to_have_learnt_nothing(store):
+    errors = {250: (0.0, 0.88), 500: (0.85, 0.3), 750: (0.89, 0.88)}
+
+    def outcome(run):
+        fields = made_up(run, None).model_dump()
+        fields["history"][-1] |= dict(zip(("train_error", "test_error"), errors[run.random_labels], strict=True))
+        return type(made_up(run)).model_validate(fields)
+
+    sweep = play(Sweep([settings(noise_levels=[0.25, 0.5, 0.75], train_size=1000)], store), outcome)
+    _, stuck = findings.noise_sweep(sweep)
+    assert "at 75% noise, seed 0 stayed near the level of guessing, with a test error of 88.0%" in stuck
+
+
+def test_an_attempts_curve_leaves_out_the_extra_block(store):
+    experiment = bound(store, reading="both", splits=1, attempts=1, epochs=4, corrupted_measure_every=2)
+    play(experiment, lambda run: made_up(run, 3 if run.subset == "s1" else run.depth))
+    assert tables.attempt_curves(experiment)[["reading", "epoch", "ncc_train_error"]].to_numpy().tolist() == [
+        ["top-layer", 2, 0],
+        ["top-layer", 4, 0],
+        ["extra-block", 2, 0.2],
+        ["extra-block", 4, 0.2],
+    ]
+
+
+def test_a_variation_is_named_by_its_change_and_one_that_is_absent_is_not_measured(store):
+    cell = {"train_size": 1000, "epochs": 200, "guesses": [0.05]}
+    changes = [{}, {"corrupted_epochs_share": 2.5}, {"recipe": "code"}, {"guesses": [0.025], "width": 9}]
+    experiment = Bound([settings(**cell | each) for each in changes], store)
+    assert list(variations.names(experiment).values()) == [
+        "the cell",
+        "corrupted networks for 500 epochs",
+        "recipe: code",
+        "width: 9 and p = 0.025",
+    ]
+    assert variations.findings(experiment, pd.DataFrame()) == ["Not measured: the other reading."]

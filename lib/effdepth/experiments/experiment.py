@@ -30,7 +30,14 @@ _LABELS = {
     "corrupted_epochs_share": "control (epochs × {:g})",
     "seeds": "{} seeds",
     "epochs": "{} epochs",
+    "guesses": "p = {}",
 }
+
+
+def _label(name: str, value: Any) -> str:
+    if name == "guesses":
+        value = listed(f"{guess:g}" for guess in value)
+    return _LABELS.get(name, f"{name} {{}}").format(value)
 
 
 class Setup:
@@ -171,7 +178,7 @@ class Experiment:
                 values = [each.size if name == "train_size" else getattr(each.values, name) for each in alike]
                 for setting, value in zip(alike, values, strict=True):
                     if len(set(values)) > 1 and (name, value) != ("corrupted_epochs_share", 1):
-                        setting.label += ", " + _LABELS.get(name, f"{name} {{}}").format(value)
+                        setting.label += ", " + _label(name, value)
 
     @property
     def description(self) -> str:

@@ -52,7 +52,10 @@ def first_term_against_epsilon(first_terms: pd.DataFrame, ax: Axes | None = None
 
 @styled
 def attempts_over_epochs(curves: pd.DataFrame, ax: Axes | None = None) -> Figure:
-    """A panel for each cell, with each corrupted network's `ncc_train_error` and `train_error` by `epoch`."""
+    """A panel for each cell, with each corrupted network's `ncc_train_error` and `train_error` by `epoch`.
+
+    A column `title`, if there is one, names the panels.
+    """
     cells = list(curves.groupby(["setting", "reading", "guess"], sort=False))
     figure, axes = panels(len(cells), 3, (3.2, 2.7), ax, sharey=True)
     for panel, ((setting, reading, guess), rows) in zip(axes, cells, strict=True):
@@ -61,7 +64,8 @@ def attempts_over_epochs(curves: pd.DataFrame, ax: Axes | None = None) -> Figure
             panel.plot(run["epoch"], run["train_error"], "x-", color=ORANGE, lw=1, label="train error", clip_on=False)
         panel.axhline(rows["epsilon"].iloc[0], color="black", ls=":", label="ε")
         error_scale(panel)
-        panel.set(title=plain(f"{setting}, p = {guess:g}, {reading}", 32), xlabel="epoch")
+        title = rows["title"].iloc[0] if "title" in rows else f"{setting}, p = {guess:g}, {reading}"
+        panel.set(title=plain(title, 32), xlabel="epoch")
     for panel in axes[::3]:
         panel.set_ylabel("error rate")
     shared_legend(figure, axes)

@@ -1,5 +1,7 @@
 """Saying at what scale an experiment ran, from its parameters and records alone."""
 
+from collections import Counter
+
 import pandas as pd
 
 from effdepth.experiments.experiment import Experiment, Setup
@@ -14,6 +16,9 @@ def grade_words(experiment: Experiment) -> str:
     """One grade, or where the settings differ, which have the better ones."""
     if len(found := {setting.grade for setting in experiment.settings}) == 1:
         return found.pop()
+    if len({(each.facts, each.values.family) for each in experiment.settings}) == 1:  # their labels would be long
+        counts = Counter(each.grade for each in experiment.settings)
+        return "; ".join(f"{grade} for {counted(count, 'setting')}" for grade, count in counts.items())
     better = [f"{each.grade} for {each.label}" for each in experiment.settings if each.grade != "stand-in"]
     return "; ".join([*better, "stand-in for the rest"] if "stand-in" in found else better)
 

@@ -27,6 +27,7 @@ from effdepth.presentation.tables.layout import NORM_TITLES
 from effdepth.presentation.tables.rivals import biggs_and_guedj_again, bounds_by_kind, computed, rivals_for_readers
 from effdepth.presentation.tables.runs import (
     all_run_rows,
+    attempt_curves,
     distances,
     first_runs,
     replicate_distances,
@@ -42,6 +43,7 @@ __all__ = [
     "accuracy_by_depth",
     "accuracy_by_noise",
     "all_run_rows",
+    "attempt_curves",
     "biggs_and_guedj_again",
     "bound_beside_earlier",
     "bound_by_depth",

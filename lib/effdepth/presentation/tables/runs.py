@@ -69,6 +69,16 @@ def trials_by_cell(table: pd.DataFrame) -> pd.DataFrame:
     return best[[*cell, "trials", "ε", "least NCC error", "train error", "median"]]
 
 
+def attempt_curves(bound: Bound) -> pd.DataFrame:
+    """A row for each corrupted network and measured epoch, with its least NCC error within the blocks to beat."""
+    cell, errors = ["setting", "depth", "reading", "guess"], ["ncc_train_error", "train_error", "epsilon"]
+    trial = [*cell, "split", "corruption"]
+    attempts = bound.attempts[[*trial, "key"]].merge(bound.trials[[*trial, "blocks"]])
+    layers = attempts.merge(bound.layers[["setting", "key", "epoch", "layer", *errors]])
+    within = layers[layers["layer"] <= layers["blocks"]]
+    return within.groupby([*cell, "key", "epoch"], sort=False)[errors].min().reset_index()
+
+
 def distances(pairs: Iterable[tuple[Record, Record]], epsilon: float = EPSILON) -> pd.DataFrame:
     """How far each later training of a run landed from its record."""
     rows = []
