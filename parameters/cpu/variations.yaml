@@ -1,0 +1,16 @@
+# The first cell of Table 2, on that table's runs, and then one change at a time.
+profile: cpu
+dataset: mnist
+train_size: all
+architecture: conv
+width: 50
+depths: [10]
+epochs: 200
+guesses: [0.05]
+corrupted_measure_every: 20
+splits: 1
+seeds: 1
+corruptions: 1
+attempts: 1
+settings:
+  - {recipe: text}
