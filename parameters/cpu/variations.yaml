@@ -14,3 +14,4 @@ corruptions: 1
 attempts: 1
 settings:
   - {recipe: text}
+  - {guesses: [0.025]}
