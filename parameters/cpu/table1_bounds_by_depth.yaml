@@ -34,7 +34,7 @@ settings:
     milestones: [60, 120, 160]
     guesses: [0.1]
     corrupted_measure_every: 20
-    splits: 1
+    splits: 2
     seeds: 1
     corruptions: 1
     attempts: 1
