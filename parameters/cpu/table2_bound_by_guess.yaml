@@ -22,7 +22,7 @@ settings:
     reading: top-layer
     guesses: [0.05, 0.075, 0.1]
     corrupted_measure_every: 20
-    splits: 1
+    splits: 2
     seeds: 1
     corruptions: 1
     attempts: 1
