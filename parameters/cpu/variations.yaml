@@ -1,4 +1,4 @@
-# The first cell of Table 2, on that table's runs, and then one change at a time.
+# The first cell of Table 2, on the runs of that table's first split, and then one change at a time.
 profile: cpu
 dataset: mnist
 train_size: all
