@@ -236,3 +236,17 @@ def test_a_variation_is_named_by_its_change_and_one_that_is_absent_is_not_measur
         "width: 9 and p = 0.025",
     ]
     assert variations.findings(experiment, pd.DataFrame()) == ["Not measured: the other reading."]
+
+
+@pytest.mark.parametrize(
+    ("least", "earlier", "said"),
+    [
+        (0.00504, 0.0124, "is 0.00504, beside ε = 0.005; one measurement earlier it was 0.0124. That network's"),
+        (0.00504, None, "is 0.00504, beside ε = 0.005. That network's"),
+        (None, None, "No corrupted network was measured"),
+    ],
+)
+def test_a_variations_finding_shows_a_near_miss_and_whether_the_error_was_still_moving(store, least, earlier, said):
+    row = {"variation": "the cell", "F + p": 0.05, "trials": 1, "grade": "shortened", "ε": 0.005, "train error": 0}
+    cells = pd.DataFrame([row | {"least NCC error": least, "one measurement earlier": earlier}])
+    assert said in variations.findings(bound(store), cells)[0]

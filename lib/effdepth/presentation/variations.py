@@ -1,5 +1,8 @@
 """One cell of the bound, which is an experiment's first setting, beside settings that change it."""
 
+from collections.abc import Hashable
+from typing import Any
+
 import pandas as pd
 
 from effdepth.experiments.bound import Bound
@@ -38,19 +41,24 @@ def names(bound: Bound) -> dict[str, str]:
     }
 
 
+def _evidence(row: dict[Hashable, Any]) -> str:
+    """The earlier error tells a network that has levelled off from one that was stopped on its way."""
+    least, earlier = row["least NCC error"], row["one measurement earlier"]
+    if pd.isna(least):
+        return "No corrupted network was measured, which counts as F = 1."
+    sentence = f"The least NCC error is {least:.3g}, beside ε = {row['ε']:g}"
+    if pd.notna(earlier):
+        sentence += f"; one measurement earlier it was {earlier:.3g}"
+    return f"{sentence}. That network's train error is {row['train error']:.2g}."
+
+
 def findings(bound: Bound, cells: pd.DataFrame) -> list[str]:
     """`cells` is the notebook's table. What was not varied is named too."""
     sentences = []
     for row in cells.to_dict("records"):
         where = "In the cell" if row["variation"] == CELL else f"With {row['variation']}"
         opening = f"{where}, F + p is {row['F + p']:.3g}"
-        evidence = (
-            "No corrupted network was measured, which counts as F = 1."
-            if pd.isna(row["least NCC error"])
-            else f"The least NCC error is {row['least NCC error']:.2g}, beside ε = {row['ε']:g}, "
-            f"and that network's train error is {row['train error']:.2g}."
-        )
-        sentences.append(f"{opening}, from {counted(row['trials'], 'trial')}. {evidence} Grade: {row['grade']}.")
+        sentences.append(f"{opening}, from {counted(row['trials'], 'trial')}. {_evidence(row)} Grade: {row['grade']}.")
     cell = bound.settings[0].values
     varied = {name for each in bound.settings for name in _changed(each.values, cell)}
     if left := [words for name, words in _EXPLAINED.items() if name not in varied]:
