@@ -14,4 +14,7 @@ corruptions: 1
 attempts: 1
 settings:
   - {recipe: text}
+  - {corrupted_epochs_share: 2.5}
+  - {recipe: code}
+  - {reading: extra-block}
   - {guesses: [0.025]}
