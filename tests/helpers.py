@@ -10,7 +10,7 @@ import psutil
 from effdepth.data.named import NAMED
 from effdepth.maths.norms import NAMES
 from effdepth.parameters.schema import Settings
-from effdepth.record import Ending, Layers, Measurement, Origin, Record
+from effdepth.record import NO_LAYERS, Ending, Found, Layers, Measurement, Origin, Record
 from effdepth.spec import Spec
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +37,11 @@ def made_up(run, depth=1, test_error=0.1, diverged=False):
     origin = Origin(device="none", trainer="none", side_by_side=1, seconds=1, date="2000-01-01", versions={})
     if diverged:
         return Record(key=run.key, spec=run, status="diverged", history=[], ending=None, origin=origin)
+    if run.is_search:
+        found = Found(errors=0, weights_sha256="made up") if depth else Found(errors=run.images // 5)
+        last = Measurement(epoch=1, loss=0, train_error=found.errors / run.images, test_error=0, layers=NO_LAYERS)
+        ending = Ending(points={}, margin=None, log10_bounds={}, test_images=100, found=found)
+        return Record(key=run.key, spec=run, status="finished", history=[last], ending=ending, origin=origin)
     errors = [0.0 if depth and layer >= depth else 0.2 for layer in range(1, run.depth + 1)]
     ones = [1.0] * run.depth
     layers = Layers(ncc_train_error=errors, ncc_test_error=errors, cdnv_train=ones, cdnv_test=ones)

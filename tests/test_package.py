@@ -20,7 +20,7 @@ from effdepth.presentation.markup import relink
 from effdepth.profiles import Profile
 
 # A module may import only from its own layer and from earlier ones.
-LAYERS = """errors wording files spec record checkpoint published data maths models training rivals store archive
+LAYERS = """errors wording files spec record checkpoint published data maths models witnesses training rivals store archive
 parameters experiments execution catalogue profiles claims presentation plots recorded notebook cli __main__"""
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 COMMITTED = sorted(ROOT.glob("notebooks/executed/*/*.ipynb"))

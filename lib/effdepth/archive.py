@@ -8,19 +8,25 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from effdepth.checkpoint import Checkpoint
+from effdepth.checkpoint import Checkpoint, Weights
 from effdepth.errors import EffdepthError
 from effdepth.files import write_atomically
 from effdepth.record import Record
 from effdepth.store import Store
 
-_MEMBER = re.compile(r"(runs|replicates)/[0-9a-f-]+\.json|checkpoints/[0-9a-f]+\.safetensors")
+_MEMBER = re.compile(r"(runs|replicates)/[0-9a-f-]+\.json|(checkpoints|weights)/[0-9a-f]+\.safetensors")
+_KINDS: dict[str, type[Record | Checkpoint]] = {
+    "runs": Record,
+    "replicates": Record,
+    "checkpoints": Checkpoint,
+    "weights": Weights,
+}
 LARGEST_RECORD, LARGEST_CHECKPOINT = 64 * 2**20, 4 * 2**30
 _MOST_PACKED = 20  # export leaves checkpoints as they are, and weights hardly shrink in any zip
 
 
 def export_runs(store: Store, target: Path, checkpoints: bool = False) -> Counter[str]:
-    """Write the store's own records, and on request its checkpoints. Returns how many of each."""
+    """Write the store's own records and kept weights, and on request its checkpoints. Returns how many of each."""
     if target.exists():
         raise EffdepthError(f"{target} exists already. Choose another name, or remove it.")
     counts, buffer = Counter[str](), io.BytesIO()
@@ -31,6 +37,10 @@ def export_runs(store: Store, target: Path, checkpoints: bool = False) -> Counte
         for record in store.replicates():
             archive.writestr(f"replicates/{record.key}-{record.digest}.json", record.to_bytes())
             counts["replicates"] += 1
+        for key in sorted(store.kept_keys()):
+            if weights := store.own_weights(key):
+                archive.writestr(f"weights/{key}.safetensors", weights.to_bytes(), zipfile.ZIP_STORED)
+                counts["weights"] += 1
         for key in sorted(store.checkpointed_keys()) if checkpoints else ():
             if checkpoint := store.checkpoint(key):
                 archive.writestr(f"checkpoints/{key}.safetensors", checkpoint.to_bytes(), zipfile.ZIP_STORED)
@@ -48,9 +58,9 @@ def _contents(source: Path) -> Iterator[tuple[str, Record | Checkpoint]]:
                 name = member.filename
                 if not _MEMBER.fullmatch(name):
                     raise EffdepthError(f"{source} holds {name!r}, so `effdepth export` didn't write it.")
-                kind = Checkpoint if name.startswith("checkpoints") else Record
+                kind = _KINDS[name.partition("/")[0]]
                 limit = LARGEST_RECORD
-                if kind is Checkpoint:
+                if kind is not Record:
                     limit = min(LARGEST_CHECKPOINT, max(limit, _MOST_PACKED * member.compress_size))
                 if member.file_size > limit:
                     raise EffdepthError(
@@ -65,8 +75,11 @@ def _contents(source: Path) -> Iterator[tuple[str, Record | Checkpoint]]:
 
 
 def _adopt(store: Store, folder: str, item: Record | Checkpoint) -> str:
+    if isinstance(item, Weights):
+        return "new weights" if store.keep(item) else "already here"
     if isinstance(item, Checkpoint):
-        if store.get(item.progress.spec) or store.checkpoint(item.progress.spec.key):
+        ours = store.checkpoint(item.progress.spec.key)
+        if store.get(item.progress.spec) or (ours and ours.progress.epochs_done >= item.progress.epochs_done):
             return "already here"
         store.save(item)
         return "new checkpoints"

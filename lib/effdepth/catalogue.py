@@ -10,6 +10,7 @@ from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.experiment import Experiment
 from effdepth.experiments.rivals import Rivals
+from effdepth.experiments.searches import Searches
 from effdepth.experiments.sweep import Sweep
 from effdepth.experiments.uniformity import Uniformity
 from effdepth.files import BUNDLED
@@ -20,6 +21,7 @@ _EXPERIMENTS: dict[str, type[Experiment]] = {
     "bound": Bound,
     "delta2": Delta2,
     "rivals": Rivals,
+    "searches": Searches,
 }
 
 

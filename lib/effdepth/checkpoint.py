@@ -67,4 +67,9 @@ class Checkpoint:
 
 
 class Weights(Checkpoint):
-    """A finished network: the state dict of its `Network`, with no momentum."""
+    """A finished network: the state dict of its `Network`, with no momentum. A witness lacks the head's matrix."""
+
+    @property
+    def checksum(self) -> str:
+        """Of the tensors alone."""
+        return _checksum("", self.tensors)

@@ -33,6 +33,9 @@ class Layers(Stored):
     cdnv_test: list[Number]
 
 
+NO_LAYERS = Layers(ncc_train_error=[], ncc_test_error=[], cdnv_train=[], cdnv_test=[])  # of a run that isn't probed
+
+
 class Measurement(Stored):
     """The network after `epoch` epochs. `layers` are taken at the spec's probe point."""
 
@@ -41,6 +44,13 @@ class Measurement(Stored):
     train_error: Error
     test_error: Error
     layers: Layers
+
+
+class Found(Stored):
+    """How a search for a witness ended."""
+
+    errors: int  # the fewest NCC errors that it counted on its training set
+    weights_sha256: str | None = None  # of the witness's tensors, if it found one
 
 
 class Ending(Stored):
@@ -54,6 +64,7 @@ class Ending(Stored):
     holdout_mistakes: int | None = None  # on S₂, for a network trained on S₁
     proof_step_errors: list[Error] | None = None  # NCC errors on S₁ with S₂ as the network labels it
     terms: dict[str, Number] | None = None  # of a rival method: its bound, and the numbers that it follows from
+    found: Found | None = None
 
 
 class Origin(Stored):
@@ -84,6 +95,13 @@ class Record(Stored):
             if self.status == "finished" and not (self.history and self.ending and self.ending.terms):
                 raise ValueError("it lacks the terms of its bound")
             return self
+        if self.spec.allowed_errors is not None:
+            found = self.ending and self.ending.found
+            if self.status == "finished" and not (self.history and found):
+                raise ValueError("it lacks the result of its search")
+            if found and (found.errors <= self.spec.allowed_errors) != bool(found.weights_sha256):
+                raise ValueError("its errors and its weights disagree on whether it found a witness")
+            return self
         probes = [measurement.layers for measurement in self.history]
         if self.status == "finished":
             if self.ending is None or [each.epoch for each in self.history] != self.spec.measured_epochs:
@@ -99,6 +117,11 @@ class Record(Stored):
         if any(len(values) != self.spec.depth for layers in probes for _, values in layers):
             raise ValueError("it doesn't have one value for each layer")
         return self
+
+    @property
+    def is_witness(self) -> bool:
+        """Whether it is a search that succeeded."""
+        return bool(self.ending and self.ending.found and self.ending.found.weights_sha256)
 
     @property
     def digest(self) -> str:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from effdepth.catalogue import find_notebooks
-from effdepth.checkpoint import Weights
 from effdepth.data import sampling, sources
 from effdepth.errors import EffdepthError
 from effdepth.files import Folders
@@ -42,25 +41,24 @@ def runs(notebook: str | None = None, profile: str = "cpu", *, store: Folder = N
 
 
 def load(key: str, *, store: Folder = None) -> "nn.Module":
-    """The network of a run that was trained with --keep-weights, on the CPU and in evaluation mode."""
+    """A witness, or the network of a run that was trained with --keep-weights, on the CPU and in evaluation mode."""
     import torch
 
     from effdepth.training.plain import restore
 
     own = _store(store)
-    record, path = _record(key, own), own.weights_path(key)
+    record = _record(key, own)
     if record.ending is None:
         raise EffdepthError(f"Run {key} diverged, so it has no weights.")
     if record.spec.rival:
         raise EffdepthError(f"Run {key} is of the rival method {record.spec.rival}, whose weights are never kept.")
-    if not path.exists():
+    if record.spec.is_search and not record.is_witness:
+        raise EffdepthError(f"The search {key} found no witness, so it has no weights.")
+    if (weights := own.weights(key)) is None:
         raise EffdepthError(
-            f"The weights of run {key} were not kept. "
+            f"The weights of run {key} were not kept{', or are only in a checkout' if record.is_witness else ''}. "
             f"Get them with: effdepth train --key {key} --retrain --keep-weights"
         )
-    weights = Weights.from_bytes(path.read_bytes(), str(path))
-    if weights.progress.spec != record.spec:
-        raise EffdepthError(f"{path} holds the weights of another run, {weights.progress.spec.key}.")
     if weights.progress.history != record.history:
         warnings.warn(
             f"These weights are from a later training of run {key}, which rounding led elsewhere. "

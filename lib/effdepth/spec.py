@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, Seriali
 # Raise this when a change to training or measuring makes earlier records mean something else.
 ALGORITHM = 1
 MOMENTUM = 0.9
+SEARCH_BATCH = 128
 
 Architecture = Literal["mlp", "conv", "convres"]  # each has a module of its name in models/architectures
 Augmentation = Literal["none", "full-turn", "small-turn"]
@@ -69,6 +70,8 @@ class Spec(Stored):
     measure_last: PositiveInt
     keep_mistakes: bool
     rival: str = ""  # another paper's method, which brings its own network and training
+    allowed_errors: NonNegativeInt | None = None  # set only in a search for a witness, whose budget is `epochs`
+    all_wrong: bool = False  # whether each redrawn label differs from the true one
 
     @cached_property
     def key(self) -> str:
@@ -82,6 +85,10 @@ class Spec(Stored):
     @property
     def network(self) -> str:
         return self.rival or f"{self.architecture.upper()}-{self.depth}-{self.width}"
+
+    @property
+    def is_search(self) -> bool:
+        return self.allowed_errors is not None
 
     @property
     def images(self) -> int:

@@ -29,6 +29,15 @@ def _read(path: Path, key: str) -> Record:
     return record
 
 
+def _read_weights(path: Path, key: str) -> Weights | None:
+    if not path.exists():
+        return None
+    weights = Weights.from_bytes(path.read_bytes(), str(path))
+    if weights.progress.spec.key != key:
+        raise EffdepthError(f"{path} holds the weights of another run, {weights.progress.spec.key}.")
+    return weights
+
+
 class Store:
     def __init__(self, root: Path, packaged: Path | None = BUNDLED / "figures" / "data" / "runs") -> None:
         self.root = root
@@ -102,8 +111,26 @@ class Store:
     def weights_path(self, key: str) -> Path:
         return self.root / "weights" / f"{key}.safetensors"
 
-    def keep(self, weights: Weights) -> None:
-        write_atomically(self.weights_path(weights.progress.spec.key), weights.to_bytes())
+    def own_weights(self, key: str) -> Weights | None:
+        return _read_weights(self.weights_path(key), key)
+
+    def weights(self, key: str) -> Weights | None:
+        """A run's kept network. Those of the packaged witnesses are in a checkout, and not in a wheel."""
+        packaged = self._packaged and self._packaged.with_name("weights") / self.weights_path(key).name
+        return (packaged and _read_weights(packaged, key)) or self.own_weights(key)
+
+    def kept_keys(self) -> set[str]:
+        return {path.stem for path in self.root.glob("weights/[!.]*.safetensors")}
+
+    def keep(self, weights: Weights) -> bool:
+        """Keep a run's weights, and say whether they were. The record's own replace others, and are never replaced."""
+        key = weights.progress.spec.key
+        if record := self.find(key):
+            ours = self.own_weights(key)
+            if ours and (ours.progress.history == record.history or weights.progress.history != record.history):
+                return False
+        write_atomically(self.weights_path(key), weights.to_bytes())
+        return True
 
     def replicates(self, key: str = "*") -> list[Record]:
         """Later trainings of a run that already had a record, or of all runs."""
@@ -127,10 +154,8 @@ class Replicates(Store):
         self._originals.add_replicate(record)
         super().add(record)
 
-    def keep(self, weights: Weights) -> None:
-        """The weights behind the record itself are never replaced."""
-        if not self._originals.weights_path(weights.progress.spec.key).exists():
-            self._originals.keep(weights)
+    def keep(self, weights: Weights) -> bool:
+        return self._originals.keep(weights)
 
     def forget(self, keys: Iterable[str]) -> None:
         for key in keys:

@@ -13,6 +13,7 @@ from effdepth.claims.register import CLAIMS
 from effdepth.claims.verdicts import Verdict
 from effdepth.cli import options
 from effdepth.cli.request import Request
+from effdepth.cli.witnesses import check_witnesses
 from effdepth.errors import EffdepthError
 from effdepth.files import executed_folder
 from effdepth.presentation.answers import tally
@@ -79,8 +80,13 @@ def _print_answers(found: list[Answer]) -> None:
 @options.request
 @click.option("--answers", "as_answers", is_flag=True, help="Print one answer for each claim, by default from cpu.")
 @click.option("--json", "as_json", is_flag=True, help="Print the verdicts, or the answers, as a JSON list.")
-def verify(as_answers: bool, as_json: bool, **asked: Any) -> int:
+@click.option("--witnesses", is_flag=True, help="Count each witness's errors again, from its weights and the data.")
+def verify(as_answers: bool, as_json: bool, witnesses: bool, **asked: Any) -> int:
     """Recompute the tables from the records, check the notebooks against them, and print the verdicts."""
+    if witnesses:
+        if as_answers or as_json:
+            raise EffdepthError("--witnesses is a check of its own. Leave out --answers and --json.")
+        return check_witnesses(Request(**asked, default_profile="cpu"), is_whole=not asked["profile"])
     from effdepth.notebook.verify import verify as compare
 
     request = Request(**asked, default_profile="cpu" if as_answers else "quick")

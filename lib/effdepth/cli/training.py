@@ -91,7 +91,7 @@ def _conclude(trained: int, specs: Sequence[Spec], store: Store, resources: Reso
     if diverged := sum(record.ending is None for record in recorded):
         click.echo(f"{counted(diverged, 'run')} diverged. They are recorded as such, and left out of averages.")
     if resources.keep_weights:
-        keys = [record.key for record in recorded if record.ending and not record.spec.rival]
+        keys = [record.key for record in recorded if record.ending and record.ending.points]
         bare = sum(not store.weights_path(key).exists() for key in keys)
         if bare and not retrain:
             click.echo(f"Recorded earlier, without weights: {counted(bare, 'run')}. Add --retrain to get them.")

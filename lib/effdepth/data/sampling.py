@@ -38,10 +38,20 @@ def balanced_split(labels: np.ndarray, size: int, split: int) -> tuple[np.ndarra
     )
 
 
-def corrupt(labels: np.ndarray, count: int, classes: int, random: np.random.Generator) -> np.ndarray:
-    """Redraw exactly `count` labels uniformly from all classes, so that some come out unchanged."""
+def corrupt(
+    labels: np.ndarray, count: int, classes: int, random: np.random.Generator, all_wrong: bool = False
+) -> np.ndarray:
+    """Redraw exactly `count` labels uniformly from all classes, so that some come out unchanged.
+
+    With `all_wrong`, those are drawn once more, from the other classes.
+    """
+    drawn = random.integers(classes, size=count)
+    chosen = random.permutation(len(labels))[:count]
+    if all_wrong:
+        other = (drawn + random.integers(1, classes, size=count)) % classes
+        drawn = np.where(drawn == labels[chosen], other, drawn)
     corrupted = labels.copy()
-    corrupted[random.permutation(len(labels))[:count]] = random.integers(classes, size=count)
+    corrupted[chosen] = drawn
     return corrupted
 
 
@@ -55,7 +65,7 @@ def training_set(spec: Spec, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray
     else:
         exposed, _ = balanced_split(labels, spec.train_size, spec.split)
     random = generator(Stream.CORRUPTION, spec.split, spec.corruption, spec.random_labels)
-    corrupted = corrupt(labels[exposed], spec.random_labels, int(labels.max()) + 1, random)
+    corrupted = corrupt(labels[exposed], spec.random_labels, int(labels.max()) + 1, random, spec.all_wrong)
     return np.concatenate([clean, exposed]), np.concatenate([labels[clean], corrupted])
 
 

@@ -84,7 +84,7 @@ class Costs:
 
     def group_size(self, spec: Spec) -> int:
         """The most runs of this shape that it pays to train side by side, and that fit in memory."""
-        if self._trainer == "plain" or spec.rival:
+        if self._trainer == "plain" or spec.rival or spec.is_search:
             return 1
         if spec.shape in self._fits:
             return self._fits[spec.shape]

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     from effdepth.rivals.run import RivalRun
     from effdepth.training.group import Group
     from effdepth.training.inputs import DeviceData
+    from effdepth.training.search_run import SearchRun
 
 _IMAGES: dict[str, Images] = {}
-_KEPT: dict[str, "Group | RivalRun"] = {}  # between two slices, by the key of the first run
+_KEPT: dict[str, "Group | RivalRun | SearchRun"] = {}  # between two slices, by the key of the first run
 
 
 class Machine(NamedTuple):
@@ -97,10 +98,13 @@ def advance(
     """Train a group for about `seconds`. With `keep`, it then waits here for `resume`, unless one of its runs ended."""
     from effdepth.rivals.run import RivalRun
     from effdepth.training.group import Group
+    from effdepth.training.search_run import SearchRun
 
     spec = runs[0] if isinstance(runs[0], Spec) else runs[0].progress.spec
     data = _data(spec.fingerprint, device)
     with _working(spec, threads):
+        if spec.is_search:
+            return _slice(SearchRun(runs[0], data), seconds, keep)
         group = RivalRun(runs[0], data) if spec.rival else Group(runs, data, trainer, with_weights)
         return _slice(group, seconds, keep)
 
@@ -112,7 +116,7 @@ def resume(device: str, key: str, seconds: float, threads: int) -> list[Record |
         return _slice(group, seconds, keep=True)
 
 
-def _slice(group: "Group | RivalRun", seconds: float, keep: bool) -> list[Record | Checkpoint]:
+def _slice(group: "Group | RivalRun | SearchRun", seconds: float, keep: bool) -> list[Record | Checkpoint]:
     outcomes = group.advance(seconds)
     if keep and all(isinstance(outcome, Checkpoint) for outcome in outcomes):
         _KEPT[group.spec.key] = group
@@ -121,9 +125,11 @@ def _slice(group: "Group | RivalRun", seconds: float, keep: bool) -> list[Record
 
 def calibrate(device: str, like: Spec, channels: int, classes: int, members: int, trainer: str) -> tuple[float, float]:
     from effdepth.rivals.run import time_rival
-    from effdepth.training.timing import time_group
+    from effdepth.training.timing import time_group, time_search
 
     with _working(like):
+        if like.is_search:
+            return time_search(like, channels, classes, _device(device)), 0
         if like.rival:
             return time_rival(like, channels, classes, _device(device)), 0
         return time_group(like, channels, classes, members, _device(device), trainer)

@@ -16,7 +16,7 @@ import joblib
 
 from effdepth.data.images import Images
 from effdepth.execution import tasks
-from effdepth.training.fast.lanes import Lanes
+from effdepth.execution.lanes import Lanes
 
 _MOST_LANES, _BYTES_FOR_A_LANE = 10, 7 * 2**30
 

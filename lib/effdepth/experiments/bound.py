@@ -1,5 +1,6 @@
 """The two-stage estimate of the bound (Appendix A.2): clean networks first, then corrupted ones."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
@@ -9,6 +10,7 @@ import pandas as pd
 
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.experiment import Experiment, Run, Setup, depth_of
+from effdepth.experiments.searches import search_rows
 from effdepth.experiments.trials import clean_depth, indicator
 from effdepth.maths import bound
 from effdepth.parameters.schema import Settings
@@ -63,6 +65,18 @@ class Trial(NamedTuple):
     def epsilon(self) -> float:
         return self.setting.values.epsilon
 
+    @property
+    def is_attempted(self) -> bool:
+        """Whether the protocol is run on it. A cell's trials are counted through the splits first."""
+        values = self.setting.values
+        number = self.corruption * values.splits + self.split
+        return values.attempted_trials == "all" or number < values.attempted_trials
+
+    def search(self, blocks: int) -> Spec:
+        """The search for a witness of at most `blocks` blocks."""
+        blocks = min(blocks, self.setting.values.search_blocks or blocks)
+        return self.setting.search(blocks, self.guess, self.split, self.corruption)
+
     def attempts(self, blocks: int) -> Iterator[Spec]:
         """The corrupted networks that try to separate within `blocks` blocks, in seed order."""
         values, depth = self.setting.values, blocks + (self.reading == "extra-block")
@@ -78,7 +92,7 @@ class Bound(Experiment):
     delta2: Delta2 | None = None  # supplies α and δ², where it has decided them for the same data and network
 
     def _most_runs(self, values: Settings) -> int:
-        corrupted = len(values.guesses) * values.corruptions * values.attempts * (2 if values.reading == "both" else 1)
+        corrupted = len(values.guesses) * values.corruptions * (values.attempts * (1 + (values.reading == "both")) + 1)
         return len(values.depths) * values.splits * (values.seeds + corrupted)
 
     @cached_property
@@ -90,14 +104,25 @@ class Bound(Experiment):
         }
 
     @cached_property
-    def _trials(self) -> list[Trial]:
+    def _all_trials(self) -> list[Trial]:
         trials = []
         for setting in self.settings:
             values = setting.values
             readings = ("top-layer", "extra-block") if values.reading == "both" else (values.reading,)
             grid = product(values.depths, readings, values.guesses, range(values.splits), range(values.corruptions))
             trials += [Trial(setting, *cell) for cell in grid]
-        return trials
+        return [each for each in trials if not (each.corruption and each.guess in each.setting.values.once_corrupted)]
+
+    @cached_property
+    def _trials(self) -> list[Trial]:
+        """Those on which the protocol is run."""
+        return [trial for trial in self._all_trials if trial.is_attempted]
+
+    @cached_property
+    def _searched_trials(self) -> list[Trial]:
+        """A witness has no head, so the readings don't differ for it, and the first stands for both."""
+        trials = (trial for trial in self._all_trials if trial.setting.values.search_epochs)
+        return [each for each in trials if each.reading == "top-layer" or each.setting.values.reading != "both"]
 
     def _clean_is_known(self, trial: Trial) -> bool:
         return all(map(self.store.get, self._clean[trial.setting, trial.depth, trial.split]))
@@ -122,12 +147,20 @@ class Bound(Experiment):
         outcome = indicator(recorded_attempts(), blocks, trial.epsilon)
         return tried, None if tried and self.store.get(tried[-1]) is None else outcome
 
+    def _search(self, trial: Trial) -> Run | None:
+        """A trial's search, once it is known that neither its clean networks nor its attempts make it 1."""
+        if not self._clean_is_known(trial) or (blocks := self._blocks(trial)) is None:
+            return None
+        if trial.is_attempted and self._play(trial)[1] is not False:
+            return None
+        return Run(trial.setting, trial.search(blocks), trial.guess)
+
     def first_stage(self) -> Sequence[Run]:
         return [Run(setting, spec) for (setting, _, _), specs in self._clean.items() for spec in specs]
 
     def needed(self) -> Sequence[Run]:
         attempts = (Run(each.setting, spec, each.guess) for each in self._trials for spec in self._play(each)[0])
-        return [*self.first_stage(), *attempts]
+        return [*self.first_stage(), *attempts, *filter(None, map(self._search, self._searched_trials))]
 
     def possible_later_runs(self) -> tuple[list[Spec], list[Spec]]:
         """At best one shallow attempt settles a trial. At worst it takes all of them, at the full depth."""
@@ -140,6 +173,11 @@ class Bound(Experiment):
                 most += trial.attempts(trial.depth)
             elif outcome is None:
                 most += list(trial.attempts(self._blocks(trial) or 0))[len(tried) :]
+        for trial in self._searched_trials:
+            if not self._clean_is_known(trial):
+                most.append(trial.search(trial.depth))
+            elif trial.is_attempted and self._play(trial)[1] is None:
+                most.append(trial.search(self._blocks(trial) or 0))
         return fewest, most
 
     @cached_property
@@ -188,21 +226,23 @@ class Bound(Experiment):
             found.setdefault(_corrupted_set(spec), []).append(key)
         return found
 
+    def _on_same_set(self, spec: Spec) -> Iterator[Record]:
+        for key in self._by_corrupted_set.get(_corrupted_set(spec), ()):
+            other = self.store.find(key)
+            if other and (self.only_seen is None or self.store.is_packaged(key) or other.digest in self.only_seen):
+                yield other
+
     def _least_in_any_record(self, trial: Trial, tried: list[Spec]) -> tuple[float, Record] | None:
         """The minimal depth is a minimum over all weights, so any network of this kind and width is evidence."""
         if not tried:
             return None
-        records = [self.record(spec) for spec in tried]
-        for key in self._by_corrupted_set.get(_corrupted_set(tried[0]), ()):
-            other = self.store.find(key)
-            if other and (self.only_seen is None or self.store.is_packaged(key) or other.digest in self.only_seen):
-                records.append(other)
+        records = [*map(self.record, tried), *(each for each in self._on_same_set(tried[0]) if not each.spec.is_search)]
         point, blocks = tried[0].probe_point, self._blocks(trial)
         errors = [(min(each.ending.points[point].ncc_train_error[:blocks]), each) for each in records if each.ending]
         return min(errors, key=lambda pair: pair[0], default=None)
 
     def seen_unasked(self) -> set[str]:
-        others = map(self.store.find, self.trials["any_key"].dropna())
+        others = map(self.store.find, [*self.trials["any_key"].dropna(), *self.witnessed["witness"].dropna()])
         return super().seen_unasked() | {other.digest for other in others if other}
 
     @cached_property
@@ -236,11 +276,41 @@ class Bound(Experiment):
         return trials.astype(best.dtypes[_TRIAL[1:]].to_dict()).merge(best, how="left")
 
     @cached_property
+    def searches(self) -> pd.DataFrame:
+        """A row for each search for a witness, failed ones too."""
+        return search_rows(self, (run for run in self.needed() if run.spec.is_search))
+
+    def _witness(self, trial: Trial, blocks: int) -> str | None:
+        """The key of a recorded network that separates the trial's set within `blocks`: its own search's, or any."""
+        own = trial.search(blocks)
+        asked = [self.record(own)] if self._search(trial) else []
+        for record in (*asked, *self._on_same_set(own)):
+            if _fewest_errors(record, blocks) <= (own.allowed_errors or 0):
+                return record.key
+        return None
+
+    @cached_property
+    def witnessed(self) -> pd.DataFrame:
+        """A row for each trial of the settings that search. `indicator` is the bound's, and `protocol` SGD's alone."""
+        rows = []
+        for trial in self._searched_trials:
+            blocks, search = self._blocks(trial), self._search(trial)
+            protocol = self._play(trial)[1] if trial.is_attempted else None
+            witness = self._witness(trial, blocks) if blocks else None
+            row = (trial.setting.facts.name, trial.setting.values.network(trial.depth), trial.setting.grade, blocks)
+            outcome = (protocol, search and search.spec.key, witness, bool(blocks is None or protocol or witness))
+            rows.append((trial.setting.label, *trial[1:], *row, *outcome))
+        columns = [*_TRIAL, "dataset", "network", "grade", "blocks", "protocol", "search", "witness", "indicator"]
+        kinds = {"blocks": "Int64", "protocol": "boolean", "search": "str", "witness": "str", "indicator": bool}
+        return pd.DataFrame(rows, columns=columns).astype(kinds | {"guess": float, "depth": int})
+
+    @cached_property
     def cells(self) -> pd.DataFrame:
         """A row for each setting, depth, reading and p: the bound in its three forms, and the test error."""
         settings, rows = {setting.label: setting for setting in self.settings}, []
         for (label, depth, reading, guess), trials in self.trials.groupby(_TRIAL[:4], sort=False):
             setting, first = settings[label], bound.first_term(trials["indicator"].tolist())
+            splits = trials["split"].nunique()
             clean = self.clean[(self.clean["setting"] == label) & (self.clean["depth"] == depth)]
             network = clean["network"].iloc[0]
             measured = self._measured_delta2.get((setting.facts.fingerprint, network, guess))
@@ -254,15 +324,15 @@ class Bound(Experiment):
                     guess=guess,
                     ones=int(trials["indicator"].sum()),
                     trials=len(trials),
-                    splits=setting.values.splits,
+                    splits=splits,
                     tabulated=bound.as_tabulated(first, guess),
-                    complete=bound.with_all_terms(first, guess, setting.values.splits, alpha, delta2),
+                    complete=bound.with_all_terms(first, guess, splits, alpha, delta2),
                     alpha=alpha,
                     delta2=delta2,
                     delta2_measured=measured is not None,
-                    at_its_best=bound.at_its_best(first, guess, setting.values.splits, alpha, delta2),
-                    low=bound.interval(first, setting.values.splits)[0],
-                    high=bound.interval(first, setting.values.splits)[1],
+                    at_its_best=bound.at_its_best(first, guess, splits, alpha, delta2),
+                    low=bound.interval(first, splits)[0],
+                    high=bound.interval(first, splits)[1],
                     ones_in_any_record=int(trials["in_any_record"].sum()),
                     grade=setting.grade,
                     holdout_limit=clean["holdout_limit"].max(),
@@ -288,10 +358,19 @@ def _final_errors(record: Record) -> list[float] | None:
     return record.history[-1].layers.ncc_train_error if record.ending else None
 
 
+def _fewest_errors(record: Record, blocks: int) -> float:
+    """A recorded network's fewest NCC errors on its training set, at the output of one of its first `blocks` blocks."""
+    if (ending := record.ending) is None:
+        return math.inf
+    if ending.found:
+        return ending.found.errors if record.is_witness and record.spec.depth <= blocks else math.inf
+    return round(min(ending.points["output"].ncc_train_error[:blocks]) * record.spec.images)
+
+
 def _corrupted_set(spec: Spec) -> tuple[object, ...]:
     """The images and labels of a run, the images on which they are measured, and its kind of network."""
     labels = (spec.fingerprint, spec.subset, spec.train_size, spec.split, spec.corruption, spec.random_labels)
-    return *labels, spec.measure_on, spec.architecture, spec.width
+    return *labels, spec.all_wrong, spec.measure_on, spec.architecture, spec.width
 
 
 def _on_second_half(record: Record, epsilon: float) -> dict[str, Any]:

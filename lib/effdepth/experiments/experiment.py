@@ -16,14 +16,18 @@ from effdepth.maths.depth import effective_depth
 from effdepth.maths.norms import NAMES as NORM_NAMES
 from effdepth.parameters.schema import NAMES, Settings
 from effdepth.record import Record
-from effdepth.spec import Spec, Subset
+from effdepth.spec import SEARCH_BATCH, Spec, Subset
 from effdepth.store import Store
 from effdepth.wording import listed
 
 SPLIT_NAMES = frozenset(
     {"splits", "corruptions", "attempts", "guesses", "reading", "corrupted_epochs_share", "corrupted_measure_every"}
+    | {"attempted_trials", "once_corrupted", "search_epochs", "search_blocks"}
 )
 MOST_RUNS = 200_000
+_OF_EVERY_SEARCH = {"learning_rate": 0, "milestones": (), "decay": 1, "weight_decay": 0, "precision": "float32"}
+_OF_EVERY_SEARCH |= {"augmentation": "none", "probe_point": "output", "measure_on": "plain"}
+_OF_EVERY_SEARCH |= {"measure_every": 0, "measure_last": 1}
 _LABELS = {
     "train_size": "m = {:,}",
     "recipe": "recipe {}",
@@ -114,6 +118,16 @@ class Setup:
             rival=values.rival,
         )
 
+    def search(self, blocks: int, guess: float, split: int, corruption: int) -> Spec:
+        """The spec of a search for a witness. It has its own way to train, so none of the recipe is in its key."""
+        return self.spec("s1+s2", blocks, self.values.first_seed, guess, split, corruption).but(
+            allowed_errors=share_of(self.values.epsilon, 2 * self.size),
+            all_wrong=self.values.redraw == "other-class",
+            epochs=self.values.search_epochs,
+            batch_size=min(SEARCH_BATCH, self.size),
+            **_OF_EVERY_SEARCH,
+        )
+
 
 class Run(NamedTuple):
     """A spec, with the part that it plays in an experiment."""
@@ -124,8 +138,8 @@ class Run(NamedTuple):
 
 
 def depth_of(record: Record, epsilon: float) -> int | None:
-    """A run's final effective depth. A diverged run has none, and a rival method's isn't probed."""
-    if record.ending is None or record.spec.rival:
+    """A run's final effective depth. A diverged run has none, and a rival method or a search isn't probed."""
+    if record.ending is None or not record.ending.points:
         return None
     return effective_depth(record.history[-1].layers.ncc_train_error, epsilon)
 
@@ -138,7 +152,7 @@ def fits(record: Record) -> bool:
 class Experiment:
     """Names the runs that it needs, given the records so far, and then tabulates them."""
 
-    names: ClassVar[frozenset[str]] = frozenset(NAMES) - {"rival"}  # the parameters that have an effect
+    names: ClassVar[frozenset[str]] = frozenset(NAMES) - {"rival", "redraw"}  # the parameters that have an effect
     uses_splits: ClassVar[bool] = False
 
     def __init__(self, settings: Sequence[Settings], store: Store) -> None:
@@ -157,6 +171,9 @@ class Experiment:
 
     def _most_runs(self, values: Settings) -> int:
         return len(values.depths) * len(values.noise_levels) * values.seeds
+
+    def _epochs(self, values: Settings) -> int:
+        return values.epochs
 
     @property
     def accounts(self) -> list[str]:
@@ -192,7 +209,7 @@ class Experiment:
         subjects = "; ".join(f"{families} on {listed(titles)}" for families, titles in data.items())
         sizes = listed(f"{size:,}" for size in sorted(setting.size for setting in self.settings))
         images = f"splits with m = {sizes}" if self.uses_splits else f"{sizes} training images"
-        epochs = sorted({setting.values.epochs for setting in self.settings})
+        epochs = sorted({self._epochs(setting.values) for setting in self.settings})
         precisions = sorted({setting.values.precision for setting in self.settings})
         arithmetic = "" if precisions == ["float32"] else f" in {listed(precisions)}"
         return f"{subjects}: {images}{';' if len(epochs) > 1 else ','} {listed(epochs)} epochs{arithmetic}"
@@ -242,7 +259,8 @@ class Experiment:
         return {again.digest for again in self.replicates()}
 
     def _described(self) -> Iterator[tuple[dict[str, Any], Run, Record]]:
-        for run in {(run.setting.label, run.noise, run.spec.key): run for run in self.needed()}.values():
+        trained = (run for run in self.needed() if not run.spec.is_search)
+        for run in {(run.setting.label, run.noise, run.spec.key): run for run in trained}.values():
             spec = run.spec
             row = {
                 "setting": run.setting.label,

@@ -169,6 +169,15 @@ class Settings(BaseModel):
     splits: Count = Field(5, description=_COUNT)
     corruptions: Count = Field(3, description=_COUNT)
     attempts: Count = Field(5, description=_COUNT)
+    attempted_trials: Annotated[Literal["all"] | Whole, Word] = Field("all", description="a number of trials, or all")
+    once_corrupted: Annotated[tuple[PositiveShare, ...], Listed, Sorted] = Field(
+        (), description="some of the guesses, or none"
+    )
+    search_epochs: Whole = Field(0, description="a number of epochs, or 0 for no search")
+    search_blocks: Annotated[Whole, Field(le=200)] = Field(0, description="up to 200 blocks, or 0 for the clean depth")
+    redraw: Annotated[Literal["any-class", "other-class"], Word] = Field(
+        "any-class", description="any-class or other-class"
+    )
     epsilon: Annotated[Real, Field(ge=0, lt=1)] = Field(EPSILON, description="a number from 0 to below 1")
     guesses: Annotated[tuple[PositiveShare, ...], Listed, Sorted] = Field(
         (), description="shares above 0 and at most 1, such as 0.1 or 10%"

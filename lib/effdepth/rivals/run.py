@@ -10,14 +10,12 @@ import torch
 from effdepth.checkpoint import Checkpoint, Progress
 from effdepth.data import sampling
 from effdepth.data.sampling import Stream
-from effdepth.record import Ending, Layers, Measurement, Record
+from effdepth.record import NO_LAYERS, Ending, Measurement, Record
 from effdepth.rivals.method import Method
 from effdepth.spec import Spec
 from effdepth.training.group import origin_of
 from effdepth.training.inputs import DeviceData
 from effdepth.training.timing import random_data, typical_seconds
-
-_NO_LAYERS = Layers(ncc_train_error=[], ncc_test_error=[], cdnv_train=[], cdnv_test=[])
 
 
 class RivalRun:
@@ -61,7 +59,7 @@ class RivalRun:
         with torch.no_grad():
             train_error, test_error, terms = self._method.measure()
         last = Measurement(
-            epoch=self.epochs_done, loss=loss, train_error=train_error, test_error=test_error, layers=_NO_LAYERS
+            epoch=self.epochs_done, loss=loss, train_error=train_error, test_error=test_error, layers=NO_LAYERS
         )
         with_bound: dict[str, float | None] = {**terms, "bound": self._module.certificate(**terms)}
         return [last], Ending(

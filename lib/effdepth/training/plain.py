@@ -39,7 +39,8 @@ def restore(spec: Spec, state: dict[str, Tensor]) -> Network:
     name, first = next(network.named_parameters())  # it meets the image, so its size tells the channels
     if (channels := state[name].numel() // first.numel()) > 1:
         network = initial_network(spec, channels, classes)
-    network.to(state[name].device, state[name].dtype)
+    network.to(state[name].device, state["head.bias"].dtype)
+    state = {"head.weight": torch.zeros_like(network.head.weight)} | state  # a witness has none
     network.load_state_dict({name: state[name] for name in _weights(network)}, strict=False)
     return network
 

@@ -13,6 +13,7 @@ from effdepth.training.fast.replay import turn
 from effdepth.training.group import Group
 from effdepth.training.inputs import DeviceData
 from effdepth.training.measuring import Measurer
+from effdepth.training.search_run import SearchRun
 
 _SECONDS = 0.2
 
@@ -55,3 +56,12 @@ def time_group(
         step = typical_seconds(lambda: group.take_steps(batches).tolist()) / len(batches[0])
         measurer = Measurer(specs[0], data, group.trainer, 0, epoch=0)
         return step, typical_seconds(lambda: measurer.measure(0)) / (2 * count)
+
+
+def time_search(like: Spec, channels: int, classes: int, device: torch.device) -> float:
+    """Seconds for one step of a search for a witness."""
+    count = max(like.batch_size, classes)
+    with turn(device):
+        spec = like.but(subset="all", train_size=count, random_labels=0)
+        search = SearchRun(spec, random_data(count, channels, classes, device)).search
+        return typical_seconds(lambda: search.step(rate=0.01, progress=0).tolist())

@@ -28,7 +28,10 @@ def run_rows(experiment: Experiment) -> pd.DataFrame:
             row |= record.history[-1].model_dump(include={"train_error", "test_error"})
             row["effective_depth"] = depth_of(record, run.setting.values.epsilon)
         row |= {"images": spec.images, "epochs": spec.epochs, "split": spec.split, "corruption": spec.corruption}
-        rows.append(row | {"grade": run.setting.grade, "status": record.status if record else "not recorded"})
+        status = "not recorded" if record is None else record.status
+        if spec.is_search:
+            status = f"search: {'witness' if record.is_witness else 'none found'}" if record else status
+        rows.append(row | {"grade": run.setting.grade, "status": status})
     return pd.DataFrame(rows).astype(
         dict.fromkeys(["noise", "train_error", "test_error"], float) | {"effective_depth": "Int64"}
     )
@@ -92,7 +95,7 @@ def distances(pairs: Iterable[tuple[Record, Record]], epsilon: float = EPSILON) 
             row |= {"test error": old.test_error, "again": new.test_error}
             if record.ending.terms and again.ending.terms:
                 row |= {"bound": record.ending.terms["bound"], "bound again": again.ending.terms["bound"]}
-            else:
+            elif record.ending.points:
                 gaps = np.subtract(old.layers.ncc_train_error, new.layers.ncc_train_error)
                 row["largest NCC gap"] = np.abs(gaps).max()
             row["identical"] = again.digest == record.digest

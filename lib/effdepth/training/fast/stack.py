@@ -168,7 +168,7 @@ class Stack:
         if library.serve(x):
             return Norm.apply(x, gain, shift, (bias, mean, variance), rectify, self._training)
         if self._training:
-            mean.add_(bias, alpha=NORM_MOMENTUM / (1 - NORM_MOMENTUM))  # the norm then scales it back
+            mean.add_(bias.detach(), alpha=NORM_MOMENTUM / (1 - NORM_MOMENTUM))  # the norm then scales it back
         else:
             mean = mean - bias
         x = torch.batch_norm(x, gain, shift, mean, variance, self._training, NORM_MOMENTUM, NORM_EPS, True)
