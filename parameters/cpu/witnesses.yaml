@@ -1,0 +1,14 @@
+# The trials of Table 2's MNIST cells, with three blocks. Then one trial of each cell with every redrawn label wrong.
+profile: cpu
+dataset: mnist
+train_size: all
+architecture: conv
+width: 50
+depths: [3]
+search_epochs: 35
+splits: 5
+corruptions: 1
+settings:
+  - {guesses: [0.1], corruptions: 3}
+  - {guesses: [0.05, 0.075]}
+  - {guesses: [0.05, 0.075, 0.1], splits: 1, redraw: other-class}
