@@ -20,8 +20,8 @@ from effdepth.presentation.markup import relink
 from effdepth.profiles import Profile
 
 # A module may import only from its own layer and from earlier ones.
-LAYERS = """errors wording files spec record checkpoint published data maths models witnesses training rivals store archive
-parameters experiments execution catalogue profiles claims presentation plots recorded notebook cli __main__"""
+LAYERS = """errors wording files spec maths record checkpoint published data models witnesses training rivals store
+archive parameters experiments execution catalogue profiles claims presentation plots recorded notebook cli __main__"""
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 COMMITTED = sorted(ROOT.glob("notebooks/executed/*/*.ipynb"))
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from effdepth.errors import EffdepthError
-from effdepth.record import Measurement
+from effdepth.record import Measurement, Record, are_alike
 from effdepth.spec import Spec
 
 FORMAT = 2
@@ -73,3 +73,7 @@ class Weights(Checkpoint):
     def checksum(self) -> str:
         """Of the tensors alone."""
         return _checksum("", self.tensors)
+
+    def are_those_of(self, record: Record) -> bool:
+        """Whether they are from the training that made the record, or from one that ended just as it did."""
+        return are_alike(self.progress.history, record.history)

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from effdepth.errors import EffdepthError
+from effdepth.maths.depth import first_separable
 from effdepth.spec import ProbePoint, Spec, Stored
 
 FORMAT = 1
@@ -31,6 +32,10 @@ class Layers(Stored):
     ncc_test_error: list[Error]
     cdnv_train: list[Number]
     cdnv_test: list[Number]
+    leave_one_out_error: list[Error] | None = None  # on the training set; the first records lack it
+
+    def depth(self, epsilon: float) -> int | None:
+        return first_separable(self.ncc_train_error, self.leave_one_out_error, epsilon)
 
 
 NO_LAYERS = Layers(ncc_train_error=[], ncc_test_error=[], cdnv_train=[], cdnv_test=[])  # of a run that isn't probed
@@ -44,6 +49,14 @@ class Measurement(Stored):
     train_error: Error
     test_error: Error
     layers: Layers
+
+
+def are_alike(one: list[Measurement], other: list[Measurement]) -> bool:
+    """Whether two histories are of the same training, bit for bit. Only one may have leave-one-out errors."""
+    first, second = (
+        [each.model_dump(exclude={"layers": {"leave_one_out_error"}}) for each in own] for own in (one, other)
+    )
+    return first == second
 
 
 class Found(Stored):
@@ -114,7 +127,7 @@ class Record(Stored):
             if len(self.ending.points) != 2 or self.ending.points[self.spec.probe_point] != probes[-1]:
                 raise ValueError("its last measurement differs from its final probes")
             probes += self.ending.points.values()
-        if any(len(values) != self.spec.depth for layers in probes for _, values in layers):
+        if any(len(values) != self.spec.depth for layers in probes for _, values in layers if values is not None):
             raise ValueError("it doesn't have one value for each layer")
         return self
 

@@ -59,7 +59,7 @@ def load(key: str, *, store: Folder = None) -> "nn.Module":
             f"The weights of run {key} were not kept{', or are only in a checkout' if record.is_witness else ''}. "
             f"Get them with: effdepth train --key {key} --retrain --keep-weights"
         )
-    if weights.progress.history != record.history:
+    if not weights.are_those_of(record):
         warnings.warn(
             f"These weights are from a later training of run {key}, which rounding led elsewhere. "
             "They give that replicate's values, and not the record's.",

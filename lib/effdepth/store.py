@@ -127,7 +127,7 @@ class Store:
         key = weights.progress.spec.key
         if record := self.find(key):
             ours = self.own_weights(key)
-            if ours and (ours.progress.history == record.history or weights.progress.history != record.history):
+            if ours and (ours.are_those_of(record) or not weights.are_those_of(record)):
                 return False
         write_atomically(self.weights_path(key), weights.to_bytes())
         return True

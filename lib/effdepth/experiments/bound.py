@@ -351,7 +351,7 @@ def _clean_depth(record: Record, epsilon: float) -> int | None:
     if record.ending is None:
         return None
     last = record.history[-1]
-    return clean_depth(last.layers.ncc_train_error, last.train_error, epsilon)
+    return clean_depth(last.layers.depth(epsilon), last.train_error)
 
 
 def _final_errors(record: Record) -> list[float] | None:

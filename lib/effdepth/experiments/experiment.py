@@ -12,7 +12,6 @@ from effdepth.data.sources import describe
 from effdepth.errors import EffdepthError
 from effdepth.experiments import grades
 from effdepth.experiments.trials import FITS
-from effdepth.maths.depth import effective_depth
 from effdepth.maths.norms import NAMES as NORM_NAMES
 from effdepth.parameters.schema import NAMES, Settings
 from effdepth.record import Record
@@ -141,7 +140,7 @@ def depth_of(record: Record, epsilon: float) -> int | None:
     """A run's final effective depth. A diverged run has none, and a rival method or a search isn't probed."""
     if record.ending is None or not record.ending.points:
         return None
-    return effective_depth(record.history[-1].layers.ncc_train_error, epsilon)
+    return record.history[-1].layers.depth(epsilon)
 
 
 def fits(record: Record) -> bool:
@@ -290,7 +289,7 @@ class Experiment:
                 other = next(layers for point, layers in ending.points.items() if point != run.spec.probe_point)
                 row |= {"train_error": last.train_error, "test_error": last.test_error} | ending.log10_bounds
                 row["effective_depth"] = depth_of(record, epsilon)
-                row["other_point_depth"] = effective_depth(other.ncc_train_error, epsilon)
+                row["other_point_depth"] = other.depth(epsilon)
             rows.append(row)
         return pd.DataFrame(rows).astype(dict.fromkeys(numbers, float))
 

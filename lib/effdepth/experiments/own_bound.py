@@ -17,9 +17,9 @@ from tqdm import tqdm
 from effdepth.data import sampling
 from effdepth.data.sampling import Stream
 from effdepth.errors import EffdepthError
-from effdepth.experiments.trials import clean_depth, indicator
+from effdepth.experiments.trials import clean_depth, indicator, is_dead
 from effdepth.maths import bound
-from effdepth.maths.depth import EPSILON
+from effdepth.maths.depth import EPSILON, effective_depth
 from effdepth.maths.probes import NonFiniteFeatures
 from effdepth.models.batches import batches, rows
 from effdepth.models.borrowing import borrowed, logits_of, require_indices, require_module
@@ -85,8 +85,8 @@ class _Protocol:
 
     def _train(
         self, depth: int, pair: Callable[[], tuple[Any, Any]], *place: int
-    ) -> tuple[nn.Module, list[float] | None]:
-        """A model and its blocks' NCC errors, or None if it diverged. `pair` makes a copy, which `fit` may change."""
+    ) -> tuple[nn.Module, pd.DataFrame | None]:
+        """A model and its blocks' probes, or None if it diverged. `pair` makes a copy, which `fit` may change."""
         model = self.fit(depth, *pair(), int(sampling.generator(Stream.WEIGHTS, self.seed, *place).integers(2**31)))
         require_module(model, "What `fit` returns")
         self.bar.update()
@@ -99,7 +99,7 @@ class _Protocol:
                 f"`fit` was asked for {counted(depth, 'block')}, but its model is probed at {list(probes['layer'])}. "
                 "Pass `layers`, a function from the model to the names of its blocks."
             )
-        return model, probes["ncc_train_error"].tolist()
+        return model, probes
 
     def split_indices(self, split: int) -> tuple[np.ndarray, np.ndarray]:
         return sampling.balanced_split(self.data.numbers, self.data.half, split + 2**16 * self.seed)
@@ -107,9 +107,10 @@ class _Protocol:
     def clean(self, depth: int, split: int, repeat: int) -> tuple[int | None, int]:
         """A clean network's effective depth, and its mistakes on S₂."""
         first, second = self.split_indices(split)
-        model, errors = self._train(depth, lambda: self.data.pair(first), split, 0, repeat)
+        model, probes = self._train(depth, lambda: self.data.pair(first), split, 0, repeat)
         on_first, on_second = (_mistakes(model, self.data.pair(half)) for half in (first, second))
-        return None if errors is None else clean_depth(errors, on_first / len(first), self.epsilon), on_second
+        found = None if probes is None else effective_depth(probes, self.epsilon)
+        return clean_depth(found, on_first / len(first)), on_second
 
     def trial(self, blocks: int | None, guess: float, split: int, corruption: int, attempts: int) -> tuple[bool, float]:
         """One indicator, and the least NCC error of its attempts."""
@@ -120,8 +121,11 @@ class _Protocol:
         both = np.concatenate([first, second]), np.concatenate([numbers[first], corrupted])
 
         def attempted(attempt: int) -> list[float] | None:
-            _, errors = self._train(blocks or 0, lambda: self.data.pair(*both), split, 1 + corruption, attempt)
-            least.extend(errors or ())
+            model, probes = self._train(blocks or 0, lambda: self.data.pair(*both), split, 1 + corruption, attempt)
+            train_error = _mistakes(model, self.data.pair(*both)) / len(both[1])
+            if probes is None or is_dead(train_error, np.bincount(both[1]).max() / len(both[1])):
+                return None
+            least.extend(errors := probes["ncc_train_error"].tolist())
             return errors
 
         untried = iter(range(attempts))

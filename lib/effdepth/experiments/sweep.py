@@ -9,7 +9,6 @@ from typing import ClassVar
 import pandas as pd
 
 from effdepth.experiments.experiment import SPLIT_NAMES, Experiment, Run
-from effdepth.maths.depth import effective_depth
 from effdepth.spec import Subset
 
 _AT_CHANCE = 0.9  # of the error of guessing
@@ -46,7 +45,7 @@ class Sweep(Experiment):
         rows, epsilons = [], list(epsilons)
         for row, run, record in self._described():
             for last, epsilon in product(sorted({1, run.spec.measure_last}) if record.ending else (), epsilons):
-                depths = [effective_depth(each.layers.ncc_train_error, epsilon) for each in record.history[-last:]]
+                depths = [each.layers.depth(epsilon) for each in record.history[-last:]]
                 found = [depth for depth in depths if depth]
                 mean = sum(depth or run.spec.depth for depth in depths) / last
                 measured = (mean, len(found) / last, sum(found) / len(found) if found else math.nan)

@@ -10,9 +10,14 @@ from effdepth.maths.depth import effective_depth
 FITS = 0.01  # the largest train error of a clean network that counts as properly trained
 
 
-def clean_depth(ncc_errors: Sequence[float], train_error: float, epsilon: float) -> int | None:
+def is_dead(train_error: float, commonest_share: float) -> bool:
+    """Whether a network is hardly better on its training set than always giving the commonest label."""
+    return train_error >= 0.95 * (1 - commonest_share)
+
+
+def clean_depth(depth: int | None, train_error: float) -> int | None:
     """A clean network's effective depth, as the bound takes it: None unless it fits and separates."""
-    return effective_depth(ncc_errors, epsilon) if train_error <= FITS else None
+    return depth if train_error <= FITS else None
 
 
 def indicator(attempts: Iterable[Sequence[float] | None], blocks: int | None, epsilon: float) -> bool:

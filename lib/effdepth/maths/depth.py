@@ -1,13 +1,15 @@
 """Effective depth (Definition 1)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from effdepth.errors import EffdepthError
 
 EPSILON = 0.005
+UNRELIABLE = 0.1  # above this leave-one-out error, images may be separated only by their own weight in their centres
 _ROUNDING = 1e-12  # so that an error computed as 1 − 0.995 counts as 0.005
 
 
@@ -24,6 +26,16 @@ def _errors(given: Any) -> list[float]:
         raise EffdepthError("Pass the table that `probe` returns, or a train NCC error for each layer.") from error
 
 
+def separates(error: Any, leave_one_out_error: Any, epsilon: float) -> Any:
+    """For numbers or for arrays. A leave-one-out error of NaN was not measured, and rules nothing out."""
+    return (error <= epsilon + _ROUNDING) & ~np.greater(leave_one_out_error, max(UNRELIABLE, epsilon) + _ROUNDING)
+
+
+def first_separable(errors: Sequence[float], leave_one_out_errors: Any, epsilon: float) -> int | None:
+    found = np.flatnonzero(separates(np.array(errors), np.array(leave_one_out_errors, float), epsilon))
+    return int(found[0]) + 1 if len(found) else None
+
+
 def effective_depth(
     probes_or_errors: pd.DataFrame | Iterable[float] | None = None,
     epsilon: float = EPSILON,
@@ -33,12 +45,16 @@ def effective_depth(
     """The first layer, counted from 1, whose train NCC error is at most `epsilon`.
 
     It takes the table that `probe` returns, or the errors alone, which may also be named `ncc_train_errors`.
-    Returns None if no layer separates, where Definition 1 would give the number of layers.
+    Returns None if no layer separates, where Definition 1 would give the number of layers. A layer of a table
+    doesn't count if its leave-one-out error is above both 10% and `epsilon`.
     """
-    errors = _errors(ncc_train_errors if probes_or_errors is None else probes_or_errors)
+    given = ncc_train_errors if probes_or_errors is None else probes_or_errors
+    errors = _errors(given)
     if isinstance(epsilon, str | None) or not 0 <= epsilon < 1:
         raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
     for layer, error in enumerate(errors, 1):
         if not 0 <= error <= 1:
             raise EffdepthError(f"NCC errors lie between 0 and 1, but layer {layer} has {error}.")
-    return next((layer for layer, error in enumerate(errors, 1) if error <= epsilon + _ROUNDING), None)
+    return first_separable(
+        errors, given.get("leave_one_out_error") if isinstance(given, pd.DataFrame) else None, epsilon
+    )

@@ -31,6 +31,7 @@ class Probe(NamedTuple):
     ncc_test_error: float
     cdnv_train: float
     cdnv_test: float
+    leave_one_out_error: float
 
 
 class Moments:
@@ -74,20 +75,37 @@ class Moments:
 
 
 class NearestCentre:
-    """The classifier that picks the class with the nearest mean, as one matrix product."""
+    """The classifier that picks the class with the nearest mean, as one matrix product. A tie is a mistake."""
 
     def __init__(self, moments: Moments) -> None:
         origin = moments.counts @ moments.means / moments.counts.sum()
         centres = moments.means - origin
-        self.columns = centres.T.contiguous()  # with few classes, this way round is over twice as fast
-        self.offsets = -(centres @ origin) - centres.square().sum(1) / 2
-        self.offsets[moments.counts == 0] = -torch.inf
+        self._origin, self._counts = origin, moments.counts
+        self._columns = centres.T.contiguous()  # with few classes, this way round is over twice as fast
+        self._offsets = -(centres @ origin) - centres.square().sum(1) / 2
+        self._offsets[moments.counts == 0] = -torch.inf
+
+    def _scores(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each image's nearest class, and the scores of its own class and of the best other one."""
+        scores = torch.addmm(self._offsets, features, self._columns)
+        nearest, own = scores.argmax(1), scores.gather(1, labels[:, None])[:, 0]
+        return nearest, own, scores.scatter_(1, labels[:, None], -torch.inf).amax(1)
 
     def mistakes(self, features: Tensor, labels: Tensor) -> int:
-        return int((self.predict(features) != labels).sum())
+        _, own, other = self._scores(features.double(), labels)
+        return int((own <= other).sum())
 
-    def predict(self, features: Tensor) -> Tensor:
-        return torch.addmm(self.offsets, features.double(), self.columns).argmax(1)
+    def on_training_set(self, features: Tensor, labels: Tensor) -> tuple[Tensor, int, int]:
+        """The nearest classes, the mistakes, and the mistakes if each image were left out of its own class's mean.
+
+        Leaving an image out of a class of n multiplies its distance from that mean by n / (n − 1).
+        """
+        nearest, own, other = self._scores(features := features.double(), labels)
+        square = torch.linalg.vector_norm(features, dim=1).square() - 2 * features @ self._origin
+        square += self._origin @ self._origin  # a squared distance is this, less twice the score
+        size = self._counts[labels]
+        is_right = (own > other) & ((square - 2 * own) * size**2 < (square - 2 * other) * (size - 1) ** 2) & (size > 1)
+        return nearest, int((own <= other).sum()), int((~is_right).sum())
 
 
 def _sweep(forward: Forward, batches: Batches, take: Callable[[Hashable, Tensor, Tensor], None]) -> None:
@@ -141,11 +159,12 @@ def probe_layers(
     _sweep(forward, train, learn_means)
     _require_finite(trained, "training")
     centres = {name: NearestCentre(moments) for name, moments in trained.items()}
-    train_wrong, train_seen, test_wrong = Counter[Hashable](), Counter[Hashable](), Counter[Hashable]()
+    train_wrong, left_out_wrong, train_seen, test_wrong = (Counter[Hashable]() for _ in range(4))
 
     def count_train(name: Hashable, features: Tensor, labels: Tensor) -> None:
-        nearest = centres[name].predict(features)
-        train_wrong[name] += int((nearest != labels).sum())
+        nearest, wrong, wrong_if_left_out = centres[name].on_training_set(features, labels)
+        train_wrong[name] += wrong
+        left_out_wrong[name] += wrong_if_left_out
         train_seen[name] += len(labels)
         if watch:
             watch(name, trained[name], features, labels, nearest)
@@ -167,6 +186,7 @@ def probe_layers(
             test_wrong[name] / float(tested[name].counts.sum()) if tested else torch.nan,
             moments.cdnv(),
             tested[name].cdnv() if tested else torch.nan,
+            left_out_wrong[name] / train_seen[name],
         )
         for name, moments in trained.items()
     }

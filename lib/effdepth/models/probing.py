@@ -1,7 +1,6 @@
 """`probe`: NCC error, CDNV and the other measures of collapse, at the layers of any torch module."""
 
 import logging
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -104,17 +103,6 @@ def _chosen(model: nn.Module, example: Inputs) -> list[str]:
     return names
 
 
-def _warn_of_few_images(sizes: dict[str, int], images: int) -> None:
-    widest = max(sizes, key=sizes.__getitem__)
-    if images < sizes[widest]:
-        warnings.warn(
-            f"There are {images:,} training images, and the layer {widest!r} has {sizes[widest]:,} features. "
-            "With fewer images than features even noise can separate, so a low train NCC error may mean nothing. "
-            "Use more images or `pool`, or read the test columns.",
-            stacklevel=3,
-        )
-
-
 def probe(
     model: nn.Module,
     train: Any,
@@ -171,7 +159,6 @@ def probe(
             None if test is None else lambda: classes.of_test(batches(test, model, unpack)),
             watch=collapse.add if collapse else None,
         )
-    _warn_of_few_images(sizes, classes.images)
     table = pd.DataFrame([(name, *values) for name, values in probes.items()], columns=["layer", *Probe._fields])
     if collapse:
         table = table.assign(**{metric: [collapse.of(name)[metric] for name in probes] for metric in metrics})

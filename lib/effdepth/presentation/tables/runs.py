@@ -12,7 +12,7 @@ from effdepth.experiments.bound import Bound
 from effdepth.experiments.experiment import Experiment, depth_of
 from effdepth.maths.depth import EPSILON
 from effdepth.presentation.tables.layout import graded, titled
-from effdepth.record import Record
+from effdepth.record import Record, are_alike
 
 _SHOWN = 24  # a longer table of runs is shown as its first rows
 
@@ -98,7 +98,7 @@ def distances(pairs: Iterable[tuple[Record, Record]], epsilon: float = EPSILON) 
             elif record.ending.points:
                 gaps = np.subtract(old.layers.ncc_train_error, new.layers.ncc_train_error)
                 row["largest NCC gap"] = np.abs(gaps).max()
-            row["identical"] = again.digest == record.digest
+            row["identical"] = are_alike(again.history, record.history)
         rows.append(row)
     return pd.DataFrame(rows)
 
