@@ -9,3 +9,4 @@ noise_levels: [0, 0.25, 0.75]
 epochs: 200
 measure_every: 20
 measure_last: 20
+retries: 0  # the run at 75% is dead, and the next seed is not recorded

@@ -42,6 +42,7 @@ class Facts:
     train_images: int
     smallest_class: int
     test_images: int
+    largest_class: int
     account: str = field(default="", compare=False)  # of a user's own: what was read, in a line
 
 

@@ -38,11 +38,11 @@ def _fingerprint(name: str) -> str:
 NAMED = {
     facts.name: facts
     for facts in (
-        Facts("mnist-sample", "MNIST sample", "0772930e3a55a304", 1, 10, 10_000, 1_000, 2_000),
-        Facts("mnist", "MNIST", _fingerprint("mnist"), 1, 10, 60_000, 5_421, 10_000),
-        Facts("fashion-mnist", "Fashion-MNIST", _fingerprint("fashion-mnist"), 1, 10, 60_000, 6_000, 10_000),
-        Facts("cifar10", "CIFAR-10", _fingerprint("cifar10"), 3, 10, 50_000, 5_000, 10_000),
-        Facts("cifar10-jpeg", "CIFAR-10 (JPEG copy)", "0d2a414b40460d30", 3, 10, 50_000, 5_000, 10_000),
+        Facts("mnist-sample", "MNIST sample", "0772930e3a55a304", 1, 10, 10_000, 1_000, 2_000, 1_000),
+        Facts("mnist", "MNIST", _fingerprint("mnist"), 1, 10, 60_000, 5_421, 10_000, 6_742),
+        Facts("fashion-mnist", "Fashion-MNIST", _fingerprint("fashion-mnist"), 1, 10, 60_000, 6_000, 10_000, 6_000),
+        Facts("cifar10", "CIFAR-10", _fingerprint("cifar10"), 3, 10, 50_000, 5_000, 10_000, 5_000),
+        Facts("cifar10-jpeg", "CIFAR-10 (JPEG copy)", "0d2a414b40460d30", 3, 10, 50_000, 5_000, 10_000, 5_000),
     )
 }
 

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from effdepth.errors import EffdepthError
 from effdepth.spec import Spec
 
 
@@ -25,6 +26,14 @@ def generator(stream: Stream, *indices: int) -> np.random.Generator:
 def share_of(share: float, total: int) -> int:
     """⌊share × total⌋ for the share as it was typed: 0.29 of 100 is 29, where floats make it 28."""
     return math.floor(Fraction(str(share)) * total)
+
+
+def require_some(share: float, total: int, name: str) -> None:
+    if share and not share_of(share, total):
+        raise EffdepthError(
+            f"{name} {share:g} redraws none of {total:,} labels, so the set would be clean. "
+            f"Use at least {math.ceil(1e6 / total) / 1e6:g}, or more images."
+        )
 
 
 def balanced_split(labels: np.ndarray, size: int, split: int) -> tuple[np.ndarray, np.ndarray]:

@@ -26,6 +26,7 @@ def describe(dataset: str) -> Facts:
         train_images=len(images.train_labels),
         smallest_class=int(np.bincount(images.train_labels).min()),
         test_images=len(images.test_labels),
+        largest_class=int(np.bincount(images.train_labels).max()),
         account=f"Read {Path(dataset).resolve().name}: {account}.",
     )
 

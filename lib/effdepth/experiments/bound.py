@@ -47,7 +47,7 @@ class Cell(NamedTuple):
     test_deviation: float
     guessing_error: float
     forced_splits: int  # those whose indicators are 1 because a clean network doesn't fit or never separates
-    diverged: int
+    diverged: int  # the dead runs, whether they diverged or learnt nothing
     dataset: str
 
 
@@ -124,11 +124,17 @@ class Bound(Experiment):
         trials = (trial for trial in self._all_trials if trial.setting.values.search_epochs)
         return [each for each in trials if each.reading == "top-layer" or each.setting.values.reading != "both"]
 
+    def _clean_runs(self, trial: Trial) -> list[Spec]:
+        """Those that decide the trial's depth: a dead one gives way to its retry."""
+        return [
+            self.with_retries(trial.setting, spec)[-1] for spec in self._clean[trial.setting, trial.depth, trial.split]
+        ]
+
     def _clean_is_known(self, trial: Trial) -> bool:
-        return all(map(self.store.get, self._clean[trial.setting, trial.depth, trial.split]))
+        return all(map(self.store.get, self._clean_runs(trial)))
 
     def _blocks(self, trial: Trial) -> int | None:
-        records = map(self.record, self._clean[trial.setting, trial.depth, trial.split])
+        records = map(self.record, self._clean_runs(trial))
         return bound.blocks_to_beat([_clean_depth(record, trial.epsilon) for record in records])
 
     def _play(self, trial: Trial) -> tuple[list[Spec], bool | None]:
@@ -142,7 +148,7 @@ class Bound(Experiment):
                 tried.append(spec)
                 if (record := self.store.get(spec)) is None:
                     return
-                yield _final_errors(record)
+                yield None if trial.setting.is_dead(record) else record.history[-1].layers.ncc_train_error
 
         outcome = indicator(recorded_attempts(), blocks, trial.epsilon)
         return tried, None if tried and self.store.get(tried[-1]) is None else outcome
@@ -160,7 +166,8 @@ class Bound(Experiment):
 
     def needed(self) -> Sequence[Run]:
         attempts = (Run(each.setting, spec, each.guess) for each in self._trials for spec in self._play(each)[0])
-        return [*self.first_stage(), *attempts, *filter(None, map(self._search, self._searched_trials))]
+        clean = (Run(each, spec) for each, first, _ in self.first_stage() for spec in self.with_retries(each, first))
+        return [*clean, *attempts, *filter(None, map(self._search, self._searched_trials))]
 
     def possible_later_runs(self) -> tuple[list[Spec], list[Spec]]:
         """At best one shallow attempt settles a trial. At worst it takes all of them, at the full depth."""
@@ -190,7 +197,7 @@ class Bound(Experiment):
     @cached_property
     def clean(self) -> pd.DataFrame:
         """The rows of `runs` that were trained on S₁, with their hold-out limit and the proof's unstated step."""
-        extra, sizes = [], {run.spec.key: run.spec.train_size for run in self.first_stage()}
+        extra, sizes = [], {run.spec.key: run.spec.train_size for run in self.needed()}
         for _, run, record in self._described():
             if run.spec.subset == "s1":
                 extra.append(_on_second_half(record, run.setting.values.epsilon))
@@ -211,7 +218,8 @@ class Bound(Experiment):
                 row = (trial.setting.label, *trial[1:], record.spec.network, record.spec.seed, record.key)
                 errors = [min(each.layers.ncc_train_error[:blocks]) for each in record.history]
                 earlier = errors[-2] if len(errors) > 1 else None
-                rows.append((*row, errors[-1], earlier, record.history[-1].train_error) if record.ending else row)
+                is_dead = trial.setting.is_dead(record)
+                rows.append(row if is_dead else (*row, errors[-1], earlier, record.history[-1].train_error))
         numbers = ["ncc_error", "earlier_error", "train_error"]
         columns = [*_TRIAL, "network", "seed", "key", *numbers]
         frame = pd.DataFrame([dict(zip(columns, row, strict=False)) for row in rows], columns=columns)
@@ -253,7 +261,7 @@ class Bound(Experiment):
             tried, outcome = self._play(trial)
             row = dict(zip(_TRIAL, (trial.setting.label, *trial[1:]), strict=True))
             row |= {"blocks": self._blocks(trial), "indicator": outcome, "attempts": len(tried)}
-            row["diverged"] = sum(self.record(spec).ending is None for spec in tried)
+            row["diverged"] = sum(trial.setting.is_dead(self.record(spec)) for spec in tried)
             row |= {"keys": " ".join(spec.key for spec in tried), "epsilon": trial.epsilon, "in_any_record": outcome}
             if least := self._least_in_any_record(trial, tried):
                 error, record = least
@@ -312,7 +320,7 @@ class Bound(Experiment):
             setting, first = settings[label], bound.first_term(trials["indicator"].tolist())
             splits = trials["split"].nunique()
             clean = self.clean[(self.clean["setting"] == label) & (self.clean["depth"] == depth)]
-            network = clean["network"].iloc[0]
+            network, living = clean["network"].iloc[0], clean[~clean["dead"]]
             measured = self._measured_delta2.get((setting.facts.fingerprint, network, guess))
             alpha, delta2 = measured or (1.0, 0.0)
             rows.append(
@@ -335,12 +343,12 @@ class Bound(Experiment):
                     high=bound.interval(first, splits)[1],
                     ones_in_any_record=int(trials["in_any_record"].sum()),
                     grade=setting.grade,
-                    holdout_limit=clean["holdout_limit"].max(),
-                    test_error=clean["test_error"].mean(),
-                    test_deviation=clean["test_error"].std(),
+                    holdout_limit=living["holdout_limit"].max(),
+                    test_error=living["test_error"].mean(),
+                    test_deviation=living["test_error"].std(),
                     guessing_error=1 - 1 / setting.facts.classes,
                     forced_splits=trials.loc[trials["blocks"].isna(), "split"].nunique(),
-                    diverged=int(trials["diverged"].sum() + clean["diverged"].sum()),
+                    diverged=int(trials["diverged"].sum() + clean["dead"].sum()),
                     dataset=setting.facts.name,
                 )
             )
@@ -352,10 +360,6 @@ def _clean_depth(record: Record, epsilon: float) -> int | None:
         return None
     last = record.history[-1]
     return clean_depth(last.layers.depth(epsilon), last.train_error)
-
-
-def _final_errors(record: Record) -> list[float] | None:
-    return record.history[-1].layers.ncc_train_error if record.ending else None
 
 
 def _fewest_errors(record: Record, blocks: int) -> float:

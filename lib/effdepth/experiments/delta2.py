@@ -14,7 +14,7 @@ from effdepth.spec import Spec
 
 
 class Delta2(Experiment):
-    names = Experiment.names - SPLIT_NAMES - {"noise_levels", "seeds"} | {"splits", "guesses"}
+    names = Experiment.names - SPLIT_NAMES - {"noise_levels", "seeds", "retries"} | {"splits", "guesses"}
     uses_splits = True
 
     def _most_runs(self, values: Settings) -> int:
@@ -37,13 +37,14 @@ class Delta2(Experiment):
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """A row for each p but the largest. A split with a diverged run is left out, and counted."""
+        """A row for each p but the largest. A split with a dead run is left out, and counted."""
         rows = []
         for setting in self.settings:
             values = setting.values
             for depth in values.depths:
                 splits = [[*map(self.record, self._row(setting, depth, split))] for split in range(values.splits)]
-                depths = [[depth_of(r, values.epsilon) for r in row] for row in splits if all(r.ending for r in row)]
+                alive = [row for row in splits if not any(map(setting.is_dead, row))]
+                depths = [[depth_of(r, values.epsilon) for r in row] for row in alive]
                 head = (setting.label, setting.facts.fingerprint, splits[0][0].spec.network)
                 pairs = zip(pairwise(values.guesses), delta2(depths), strict=True) if depths else ()
                 for level, ((guess, larger), (share, ties)) in enumerate(pairs):

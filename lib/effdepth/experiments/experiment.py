@@ -7,11 +7,11 @@ from typing import Any, ClassVar, NamedTuple
 import pandas as pd
 
 from effdepth.data.images import Facts
-from effdepth.data.sampling import share_of
+from effdepth.data.sampling import require_some, share_of
 from effdepth.data.sources import describe
 from effdepth.errors import EffdepthError
 from effdepth.experiments import grades
-from effdepth.experiments.trials import FITS
+from effdepth.experiments.trials import FITS, is_dead
 from effdepth.maths.norms import NAMES as NORM_NAMES
 from effdepth.parameters.schema import NAMES, Settings
 from effdepth.record import Record
@@ -81,6 +81,7 @@ class Setup:
     ) -> Spec:
         """A run's spec. Settings that have no effect get one value, so that equal runs have equal keys."""
         values = self.values
+        require_some(noise, self.size, "The guess" if subset == "s1+s2" else "The noise level")
         epochs = max(1, round(values.epochs * epochs_share))
         # A shorter run has its schedule compressed. A longer one keeps it, and so continues the usual run.
         span, compression = min(epochs, values.epochs), min(epochs_share, 1)
@@ -117,6 +118,15 @@ class Setup:
             rival=values.rival,
         )
 
+    def is_dead(self, record: Record) -> bool:
+        """Whether a run diverged or learnt nothing. That is a failure to train, and no evidence of anything."""
+        if record.ending is None:
+            return True
+        spec, even = record.spec, 1 / self.facts.classes
+        commonest = self.facts.largest_class / self.facts.train_images if spec.subset == "all" else even
+        commonest += (even - commonest) * spec.random_labels / spec.images
+        return is_dead(record.history[-1].train_error, commonest)
+
     def search(self, blocks: int, guess: float, split: int, corruption: int) -> Spec:
         """The spec of a search for a witness. It has its own way to train, so none of the recipe is in its key."""
         return self.spec("s1+s2", blocks, self.values.first_seed, guess, split, corruption).but(
@@ -143,9 +153,9 @@ def depth_of(record: Record, epsilon: float) -> int | None:
     return record.history[-1].layers.depth(epsilon)
 
 
-def fits(record: Record) -> bool:
-    """Whether a run counts in the claims. A corrupted network that doesn't fit its labels is an ordinary result."""
-    return record.ending is not None and (record.spec.random_labels > 0 or record.history[-1].train_error <= FITS)
+def fits(setting: Setup, record: Record) -> bool:
+    """Whether a run counts in the claims. A corrupted network that learns and doesn't fit is an ordinary result."""
+    return not setting.is_dead(record) and (record.spec.random_labels > 0 or record.history[-1].train_error <= FITS)
 
 
 class Experiment:
@@ -221,6 +231,13 @@ class Experiment:
             for setting in self.settings
         ]
 
+    def with_retries(self, setting: Setup, spec: Spec) -> list[Spec]:
+        """A run, and for as long as the last is dead, the next unused seed in its place."""
+        specs = [spec]
+        while len(specs) <= setting.values.retries and (last := self.store.get(specs[-1])) and setting.is_dead(last):
+            specs.append(spec.but(seed=last.spec.seed + setting.values.seeds))
+        return specs
+
     def first_stage(self) -> Sequence[Run]:
         """The runs that the settings alone decide."""
         raise NotImplementedError
@@ -270,7 +287,12 @@ class Experiment:
             record = self.record(spec)
             row |= {"split": spec.split, "seed": spec.seed, "key": spec.key}
             yield (
-                row | {"grade": run.setting.grade, "fits": fits(record), "epsilon": run.setting.values.epsilon},
+                row
+                | {
+                    "grade": run.setting.grade,
+                    "fits": fits(run.setting, record),
+                    "epsilon": run.setting.values.epsilon,
+                },
                 run,
                 record,
             )
@@ -283,7 +305,7 @@ class Experiment:
         for row, run, record in self._described():
             row |= {"subset": run.spec.subset, "random_labels": run.spec.random_labels}
             row |= {"data": run.setting.facts.title, "epochs": run.spec.epochs, "corruption": run.spec.corruption}
-            row |= {"diverged": record.ending is None} | dict.fromkeys(numbers)
+            row |= {"diverged": record.ending is None, "dead": run.setting.is_dead(record)} | dict.fromkeys(numbers)
             if ending := record.ending:
                 last, epsilon = record.history[-1], run.setting.values.epsilon
                 other = next(layers for point, layers in ending.points.items() if point != run.spec.probe_point)

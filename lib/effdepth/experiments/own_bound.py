@@ -171,8 +171,9 @@ def estimate_bound(
     """The paper's bound on the test error of a network of `depth` blocks: a row for each guess p.
 
     `fit(depth, inputs, labels, seed)` returns a trained model of that many blocks, and `layers(model)` names
-    their modules. Each split halves `data` into balanced sets S₁ and S₂. `bound` is F + p, as the paper tabulates
-    it, with F under `first_term`. `with_all_terms` is Proposition 4 at α = 1 and δ² = 0. `holdout_limit` is the largest
+    their modules. Each split halves `data` into balanced sets S₁ and S₂. `tabulated` is F + p, as the paper has
+    it, with F under `first_term`. That can be below the true error, so `bound` is the larger of it and `holdout_limit`.
+    `with_all_terms` is Proposition 4 at α = 1 and δ² = 0. `holdout_limit` is the largest
     95% limit of a clean network's error on S₂. `least_errors` has each trial's least NCC error.
     """
     _check(
@@ -187,6 +188,7 @@ def estimate_bound(
         seed=seed,
     )
     guesses, own = _checked_guesses(guesses), _Data(data)
+    sampling.require_some(min(guesses), own.half, "The guess")
     most = splits * (seeds + len(guesses) * corruptions * attempts)
     print(
         f"The bound needs up to {most:,} trainings: {splits * seeds:,} on {own.half:,} images, "
@@ -206,16 +208,18 @@ def estimate_bound(
             stacklevel=2,
         )
     mistakes, table = [wrong for networks in clean for _, wrong in networks], []
+    limit = bound.holdout_limit(max(mistakes), own.half)
     for guess, played in trials.items():
         first = bound.first_term([outcome for outcome, _ in played])
         table.append(
             {
                 "guess": guess,
                 "first_term": float(first),
-                "bound": bound.as_tabulated(first, guess),
+                "bound": max(bound.as_tabulated(first, guess), limit),
+                "tabulated": bound.as_tabulated(first, guess),
                 "with_all_terms": bound.with_all_terms(first, guess, splits),
                 "at_its_best": bound.at_its_best(first, guess, splits),
-                "holdout_limit": bound.holdout_limit(max(mistakes), own.half),
+                "holdout_limit": limit,
                 "holdout_error": float(np.mean(mistakes)) / own.half,
                 "blocks": blocks,
                 "least_errors": [error for _, error in played],

@@ -11,8 +11,6 @@ import pandas as pd
 from effdepth.experiments.experiment import SPLIT_NAMES, Experiment, Run
 from effdepth.spec import Subset
 
-_AT_CHANCE = 0.9  # of the error of guessing
-
 
 class Sweep(Experiment):
     names = Experiment.names - SPLIT_NAMES
@@ -32,9 +30,10 @@ class Sweep(Experiment):
     def first_stage(self) -> Sequence[Run]:
         return self._grid
 
-    def chance_level(self, runs: pd.DataFrame) -> pd.Series:
-        """For each row of `runs`, the error from which a network counts as no better than guessing."""
-        return runs["setting"].map({each.label: _AT_CHANCE * (1 - 1 / each.facts.classes) for each in self.settings})
+    def needed(self) -> Sequence[Run]:
+        if "retries" not in self.names:
+            return self._grid
+        return [run._replace(spec=spec) for run in self._grid for spec in self.with_retries(run.setting, run.spec)]
 
     def depths_by_epsilon(self, epsilons: Iterable[float]) -> pd.DataFrame:
         """Each run's effective depth at each ε, averaged over its last k = 1 and k = `measure_last` epochs.

@@ -21,17 +21,17 @@ def clean_depth(depth: int | None, train_error: float) -> int | None:
 
 
 def indicator(attempts: Iterable[Sequence[float] | None], blocks: int | None, epsilon: float) -> bool:
-    """Whether a corrupted network separates within `blocks`. An attempt is its NCC errors, or None if it diverged.
+    """Whether a corrupted network separates within `blocks`. An attempt is its NCC errors, or None if it is dead.
 
-    Attempts are drawn only until one separates. With no depth to beat, or if all diverge, the indicator is 1:
+    Attempts are drawn only until one separates. With no depth to beat, or if all are dead, the indicator is 1:
     neither is evidence that the labels need more depth.
     """
     if blocks is None:
         return True
-    all_diverged = True
+    all_dead = True
     for errors in attempts:
         if errors is not None:
             if effective_depth(errors[:blocks], epsilon):
                 return True
-            all_diverged = False
-    return all_diverged
+            all_dead = False
+    return all_dead

@@ -14,14 +14,14 @@ _SHUFFLES, _FEWEST_SHUFFLES, _DRAWS = 1000, 100, 100_000
 
 
 class Uniformity(Sweep):
-    names = Sweep.names - {"noise_levels", "epsilon"}
+    names = Sweep.names - {"noise_levels", "epsilon", "retries"}
     keep_mistakes = True
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """These trainings are brief, so only a network at chance level counts as one that didn't fit."""
+        """These trainings are brief, so only a dead network counts as one that didn't fit."""
         runs = super().runs
-        return runs.assign(fits=runs["train_error"] < self.chance_level(runs))
+        return runs.assign(fits=~runs["dead"])
 
     @cached_property
     def mistakes(self) -> pd.DataFrame:

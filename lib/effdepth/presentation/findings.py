@@ -73,18 +73,6 @@ def depth_sweep(sweep: Sweep) -> list[str]:
     ] + _unfitted(sweep)
 
 
-def _learnt_nothing(sweep: Sweep) -> list[str]:
-    """Noise alone raises the train error, and memorising it the test error. Only a failed run has both at chance."""
-    runs = sweep.runs[sweep.runs["noise"] > 0]
-    runs = runs[runs[["train_error", "test_error"]].min(axis="columns") >= sweep.chance_level(runs)]
-    return [
-        f"{run.setting}: at {run.noise:.0%} noise, seed {run.seed} stayed near the level of guessing, with a test "
-        f"error of {run.test_error:.1%}. The rules count it, but it shows a failure to train, and no effect of "
-        "memorising."
-        for run in runs.itertuples()
-    ]
-
-
 def noise_sweep(sweep: Sweep) -> list[str]:
     depths = [
         f"{label}: at ε = {_epsilon(sweep, label)} the effective depth is "
@@ -93,7 +81,7 @@ def noise_sweep(sweep: Sweep) -> list[str]:
         f"and the test error {_range(runs['test_error'], '.1%')}."
         for label, runs in _each(sweep.runs)
     ]
-    return depths + _unfitted(sweep) + _learnt_nothing(sweep)
+    return depths + _unfitted(sweep)
 
 
 def depth_spans(sweep: Sweep) -> list[str]:

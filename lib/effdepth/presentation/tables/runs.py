@@ -29,6 +29,8 @@ def run_rows(experiment: Experiment) -> pd.DataFrame:
             row["effective_depth"] = depth_of(record, run.setting.values.epsilon)
         row |= {"images": spec.images, "epochs": spec.epochs, "split": spec.split, "corruption": spec.corruption}
         status = "not recorded" if record is None else record.status
+        if record and record.ending and record.ending.points and run.setting.is_dead(record):
+            status = "dead"
         if spec.is_search:
             status = f"search: {'witness' if record.is_witness else 'none found'}" if record else status
         rows.append(row | {"grade": run.setting.grade, "status": status})
