@@ -4,9 +4,11 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
-  - pytorch>=2.11  # conda takes a CUDA build where it finds a GPU
+  - pytorch>=2.11  # conda takes a CUDA build where it finds a GPU; on a login node, set CONDA_OVERRIDE_CUDA
   - torchvision>=0.26
   - click
+  - cryptography
+  - dask-jobqueue
   - distributed
   - filelock
   - ipykernel
@@ -26,6 +28,7 @@ dependencies:
   - pyyaml
   - safetensors
   - scipy
+  - seaborn
   - six
   - tabulate
   - tqdm

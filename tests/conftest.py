@@ -1,14 +1,4 @@
-import os
-
 import pytest
-import torch
-from helpers import spec
-
-from effdepth.training.fast import tiled
-
-# Triton reads this once, when it is imported, and importing torchvision does that. So it is set before any test module.
-if not (torch.cuda.is_available() and tiled.serves(spec(architecture="conv", precision="bfloat16"), torch.device(0))):
-    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -32,7 +32,7 @@ def settings(**changes):
     return Settings.of({"dataset": "mnist-sample", "architecture": "mlp", "width": 8, "depths": [5]} | changes)
 
 
-def made_up(run, depth=1, test_error=0.1, diverged=False):
+def made_up(run, depth=1, test_error=0.1, diverged=False, train_error=0):
     """A record whose layers separate from `depth` on, or never if that is None."""
     origin = Origin(device="none", trainer="none", side_by_side=1, seconds=1, date="2000-01-01", versions={})
     if diverged:
@@ -46,7 +46,7 @@ def made_up(run, depth=1, test_error=0.1, diverged=False):
     ones = [1.0] * run.depth
     layers = Layers(ncc_train_error=errors, ncc_test_error=errors, cdnv_train=ones, cdnv_test=ones)
     history = [
-        Measurement(epoch=epoch, loss=0, train_error=0, test_error=test_error, layers=layers)
+        Measurement(epoch=epoch, loss=0, train_error=train_error, test_error=test_error, layers=layers)
         for epoch in run.measured_epochs
     ]
     ending = Ending(

@@ -1,14 +1,15 @@
 """A real Dask scheduler and two workers on loopback, each in a folder of its own."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from distributed import Client
-from helpers import TINY, pairs, start, wait_until
+from distributed import Client, LocalCluster
+from helpers import TINY, command, pairs, start, wait_until
 
 from effdepth import EffdepthError
 from effdepth.execution import cluster
@@ -90,3 +91,14 @@ def test_a_scheduler_that_is_not_there(monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     with pytest.raises(EffdepthError, match="No Dask scheduler answers"):
         cluster.ClusterWorkers("cpu", "tcp://127.0.0.1:1")
+
+
+def test_a_cluster_with_tls_is_joined_through_dasks_variables():
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(security=True, **options) as secured:
+        keys, prefix = secured.security, "DASK_DISTRIBUTED__COMM__TLS__"
+        given = {"CA_FILE": keys.tls_ca_file, "CLIENT__CERT": keys.tls_client_cert, "CLIENT__KEY": keys.tls_client_key}
+        job = ["train", "fig2", "--profile", TINY, *pairs(depths=1, seeds=1), "--scheduler", secured.scheduler_address]
+        finished = command(*job, env=os.environ | {prefix + name: value for name, value in given.items()})
+    assert secured.scheduler_address.startswith("tls://")
+    assert "Trained 1 run." in finished.stdout, finished.stderr

@@ -1,21 +1,25 @@
 """The dispatcher's choices, with workers in this process that can pose as a GPU."""
 
 import math
+import os
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, ProcessPoolExecutor
+from multiprocessing import Pipe, get_context
 
 import pytest
 import torch
-from helpers import settings
+from helpers import settings, spec
 
 from effdepth.data.named import NAMED
 from effdepth.data.standard import read_sample
 from effdepth.errors import EffdepthError
+from effdepth.execution import costs as costs_module
 from effdepth.execution import dispatch, tasks, timings
 from effdepth.execution.backlog import Backlog
 from effdepth.execution.costs import Costs
 from effdepth.execution.plan import estimate
 from effdepth.execution.train import Resources, open_workers
+from effdepth.execution.workers import _start_worker
 from effdepth.experiments.sweep import Sweep
 from effdepth.store import Store
 from effdepth.training.group import Group
@@ -169,3 +173,37 @@ def test_a_command_says_whose_lock_it_awaits_and_how_to_clear_it(tmp_path, capsy
     told = capsys.readouterr().err
     assert f"training run {key}" in told
     assert f"delete {sweep.store.lock_path(key)}" in told
+
+
+@pytest.mark.parametrize(("each_member", "size"), [(0.1, 32), (2, 1)])
+def test_a_card_groups_convolutions_only_if_that_is_faster(tmp_path, monkeypatch, each_member, size):
+    def timed(samples, *_):
+        return {each: (1 + each_member * (each.members - 1), 0) for each in samples}
+
+    monkeypatch.setattr(costs_module, "take_timings", timed)
+    sweep, costs = job(tmp_path, Inline(gpu=True), architecture="conv", seeds=40)
+    assert costs.group_size(sweep.specs()[0]) == size
+
+
+def test_want_of_memory_on_a_cpu_is_named(monkeypatch):
+    monkeypatch.setattr("effdepth.training.timing.time_group", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(EffdepthError, match="MLP-3-16 doesn't fit"):
+        tasks.calibrate("cpu", spec(), 1, 10, 1, "plain")
+
+
+def test_each_task_sets_its_threads_card(monkeypatch):
+    chosen = []
+    monkeypatch.setattr(tasks, "_device", torch.device)
+    monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
+    monkeypatch.setattr("effdepth.training.timing.time_group", lambda *_: (1, 1))
+    tasks.calibrate("cuda:1", spec(), 1, 10, 1, "plain")
+    assert chosen == [torch.device("cuda:1")]
+
+
+@pytest.mark.parametrize(("users", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "active"}, None)])
+def test_a_workers_threads_spin_briefly_unless_the_user_says_otherwise(monkeypatch, users, spins):
+    for name, value in users.items():
+        monkeypatch.setenv(name, value)
+    with ProcessPoolExecutor(1, get_context("spawn"), _start_worker, ((pipe := Pipe(False))[0],)) as worker:
+        assert worker.submit(os.getenv, "GOMP_SPINCOUNT").result() == spins
+    pipe[1].close()

@@ -10,7 +10,6 @@ from helpers import TINY, command, spec
 from effdepth.data.standard import read_sample
 from effdepth.store import Store
 from effdepth.training import checking, devices
-from effdepth.training.fast import tiled
 from effdepth.training.group import Group
 from effdepth.training.inputs import DeviceData
 
@@ -60,8 +59,7 @@ def test_bfloat16_gradients_are_as_near_to_float32_as_autocasts(gpu, trainer, ar
 
 
 def test_groups_that_share_the_card_end_bit_for_bit_as_they_do_alone_without_replay(gpu, monkeypatch):
-    if not tiled.serves(like := spec(architecture="conv", width=50, precision="bfloat16", measure_every=1), gpu.device):
-        pytest.skip("cuDNN may add in another order each time")
+    like = spec(measure_every=1)  # an MLP, since cuDNN may add in another order each time
     groups = [[like.but(depth=1 + n % 3, seed=seed) for seed in range(1 + n)] for n in range(10)]
 
     def digests(runs):

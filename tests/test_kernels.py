@@ -1,6 +1,7 @@
 """The compiled kernels against torch's own operations, and how they are built."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -140,3 +141,24 @@ def test_the_plan_says_when_there_is_no_compiler(effdepth, monkeypatch):
 def test_without_a_working_compiler_there_are_no_kernels(compiler, monkeypatch):
     monkeypatch.setenv("CC", compiler)
     assert build(torch.float32) is None
+
+
+def wrapped_compiler(monkeypatch, script):
+    Path("cc.sh").write_text(f'{script}\nexec cc "$@"')
+    monkeypatch.setenv("CC", f"sh {Path('cc.sh').absolute()}")
+
+
+def test_a_compiler_that_refuses_native_code_still_builds_the_kernels(monkeypatch):
+    wrapped_compiler(monkeypatch, 'case "$*" in *-march=native*) exit 1;; esac')
+    assert build(torch.float32).scratch_size(16) > 0
+
+
+def test_clang_is_given_no_second_openmp(monkeypatch):
+    wrapped_compiler(monkeypatch, 'set -- -D__clang__ "$@"')
+    assert [options for options in library._options() if "-fopenmp" in options] == []
+
+
+def test_the_compilers_complaint_is_passed_on(monkeypatch):
+    wrapped_compiler(monkeypatch, "echo no such target >&2; exit 1")
+    monkeypatch.setattr(library, "load", library.load.__wrapped__)
+    assert library.fault() == "no such target"

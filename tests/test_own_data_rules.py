@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -145,3 +146,78 @@ def test_a_tar_is_read_whole_or_refused():
         os.truncate("d.tar", tar.getmembers()[-1].offset)
     with pytest.raises(EffdepthError, match="cut short"):
         read_own(Path("d.tar"))
+
+
+def test_a_fourth_band_is_refused_unless_it_is_plainly_opaque():
+    colour = np.stack([BYTES, BYTES.T, BYTES[::-1]], axis=2)
+    with pytest.raises(EffdepthError, match="fourth band"):
+        read_own(arrays(np.dstack([colour, BYTES])))
+    opaque, _ = read_own(arrays(np.dstack([colour, np.full_like(BYTES, 255)])))
+    assert (opaque.train_images[0] == colour.transpose(2, 0, 1)).all()
+
+
+def test_a_tiffs_fourth_band_is_transparency_only_if_it_says_so():
+    put("a", "b", values=np.dstack([BYTES] * 4), ending="tif")
+    assert read_own(Path("d"))[0].train_images.min() > 150  # on white
+    Image.fromarray(np.dstack([BYTES] * 4)).convert("RGBX").save("d/a/infrared.tif")
+    with pytest.raises(EffdepthError, match=r"infrared\.tif in d has a band beyond"):
+        read_own(Path("d"))
+
+
+def test_a_folder_with_a_dot_is_a_class_or_a_tools_or_refused():
+    put("a", "b", ".5mg", ".ipynb_checkpoints", "a/.old")
+    account = read_with_account(Path("d"))[2]
+    assert "3 classes (.5mg 2, a 2, b 2)" in account
+    assert "left out: 3 images in hidden folders" in account
+    with pytest.raises(EffdepthError, match=r"The folder \.net .* Rename it"):
+        read_own(put(".net"))
+
+
+def test_no_ending_makes_a_class_vanish():
+    put("a", "b"), put("c", ending="jpe"), put("e", ending="pnm")
+    assert read_own(Path("d"))[0].classes == 4
+    Path("d/f").mkdir()
+    Path("d/f/1.orf").touch()
+    with pytest.raises(EffdepthError, match="The class folder f "):
+        read_own(Path("d"))
+
+
+@pytest.mark.parametrize(
+    ("folders", "said"),
+    [
+        (
+            ["val/images", "test/images"],
+            "a fifth of each class; left out: 3 images in test/images and 3 images in val/images",
+        ),
+        (["test/unknown", "val/cat", "val/dog"], "6 test images, from val; left out: 3 images in test/unknown"),
+        (["test/Cat", "test/dog", "test/unknown"], "6 test images, from test; left out: 3 images in test/unknown"),
+    ],
+)
+def test_a_test_folder_without_a_twin_is_no_class(folders, said):
+    sets("train")
+    images, _, account = read_with_account(put(*folders))
+    assert (images.classes, account[-len(said) :]) == (2, said)
+
+
+def test_a_misspelt_test_class_is_refused():
+    sets("train")
+    with pytest.raises(EffdepthError, match="test/dogs has no twin"):
+        read_own(put("test/cat", "test/dogs"))
+
+
+def test_a_huge_array_is_refused_by_its_header():
+    with zipfile.ZipFile("d.npz", "w") as archive, archive.open("x.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "u1", "fortran_order": False, "shape": (1, 9000, 9000)})
+    with pytest.raises(EffdepthError, match="limit of 64,000,000 pixels"):
+        read_own(Path("d.npz"))
+
+
+def test_only_their_owner_can_read_cached_images(monkeypatch):
+    monkeypatch.setenv("EFFDEPTH_CACHE", "cache")
+    read_own(arrays(BYTES))
+    assert {path.stat().st_mode & 0o077 for path in Path("cache").rglob("*")} == {0}
+
+
+def test_the_csv_of_runs_holds_no_formula(effdepth):
+    arrays(BYTES).rename("=1+1.npz")
+    assert ",'=1+1.npz," in effdepth("runs", "fig1", "--profile", "quick", "--csv", "-p", "dataset", "=1+1.npz")[1]

@@ -152,3 +152,53 @@ def test_paper_tables_have_the_printed_cells(table):
     ]
     assert cells == list(printed_rows(table)[["dataset", "network", "guess"]].itertuples(index=False, name=None))
     assert [each.size for each in experiment.settings] == [27_100, 30_000, 25_000, 25_000]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("noise_levels", "1,5%"),
+        ("guesses", "5%; 7,5 %"),
+        ("train_size", "10.000"),
+        ("depths", "1.000"),
+        ("milestones", "1.000"),
+    ],
+)
+def test_a_mark_with_two_readings_is_refused(name, value):
+    with pytest.raises(EffdepthError, match="may"):
+        coerce(name, value, "here")
+
+
+def test_marks_with_one_reading():
+    assert coerce("noise_levels", "1%,5%", "here") == coerce("noise_levels", "0.010, 5%", "here") == (0.01, 0.05)
+    assert (coerce("train_size", "1e4", "here"), coerce("epochs", "10.0", "here")) == (10_000, 10)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"pairs": [("epochs", "5"), ("epochs", "7")]},
+        {"pairs": [("weight_decay", "0"), ("Weight-Decay", "1")]},
+        {"pairs": [("device", "cpu")], "device": "cuda"},
+    ],
+)
+def test_a_name_given_twice_is_refused(asked):
+    with pytest.raises(EffdepthError, match="given twice"):
+        Request(["fig1"], **asked)
+
+
+def test_a_name_without_effect_is_refused_wherever_it_is_given():
+    Path("mine").mkdir()
+    (file := Path("mine", NOTEBOOKS["fig01"].name + ".yaml")).write_text("settings:\n  - {splits: 2}")
+    for ask in (
+        lambda: Request(["fig1"], files=[file]),
+        lambda: Request(["fig1"], "mine").experiments(),
+        lambda: read_parameters(NOTEBOOKS["fig01"], {"splits": 2}),
+    ):
+        with pytest.raises(EffdepthError, match="splits has no effect on fig01"):
+            ask()
+
+
+def test_noise_that_redraws_no_label_is_refused():
+    with pytest.raises(EffdepthError, match=r"redraws none of 100 labels.*at least 0\.01"):
+        Request(["fig3"], pairs=[("train_size", "100"), ("noise_levels", "0.005")]).experiments()["fig03"].specs()

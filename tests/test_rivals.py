@@ -1,5 +1,6 @@
 """The rival bounds: their formulas on values worked out apart from this code, and their runs."""
 
+import copy
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -92,7 +93,6 @@ def test_a_resumed_run_ends_where_a_whole_one_does(method, data):
         run = type(run).from_bytes(run.to_bytes(), "a test")
     assert run.digest == whole.digest
     assert run.history[-1].epoch == 4
-    assert run.ending.terms["bound"] >= run.history[-1].test_error
 
 
 @pytest.mark.parametrize("method", ["biggs-guedj", "perez-ortiz", "ratt"])
@@ -100,6 +100,8 @@ def test_a_method_learns(method, data):
     spec = spec_of(method).but(train_size=1000, width=32, epochs=5, learning_rate=0.005)
     (record,) = RivalRun(spec.but(learning_rate=0.1) if method == "biggs-guedj" else spec, data).advance()
     assert record.history[-1].test_error < 0.45
+    if method == "perez-ortiz":  # the others' bounds are 1 or more on so few images, and couldn't fail
+        assert record.history[-1].test_error < record.ending.terms["bound"] < 0.9
 
 
 def test_dziugaite_and_roy_lower_their_objective_and_pull_the_means_towards_the_prior(data):
@@ -126,3 +128,13 @@ def test_a_run_that_diverges_is_recorded_so(data):
     (record,) = RivalRun(spec_of("ratt").but(learning_rate=1e20), data).advance()
     assert not isinstance(record, Checkpoint)
     assert (record.status, record.ending) == ("diverged", None)
+
+
+@pytest.mark.parametrize("method", ["biggs-guedj", "dziugaite-roy", "ratt"])
+def test_what_is_drawn_again_on_resuming_comes_from_the_cpus_generator(method, data):
+    elsewhere = copy.copy(data)
+    elsewhere.device = torch.device("meta")
+    elsewhere.train, elsewhere.test = data.train.to("meta"), data.test.to("meta")
+    here, there = (RivalRun(spec_of(method), each)._method.random for each in (data, elsewhere))
+    assert there.device.type == "cpu"
+    assert torch.equal(here.get_state(), there.get_state())

@@ -12,8 +12,9 @@ from helpers import ROOT, made_up, settings, spec
 
 from effdepth import EffdepthError
 from effdepth.archive import export_runs, import_runs
-from effdepth.checkpoint import Checkpoint, Progress
+from effdepth.checkpoint import Checkpoint, Progress, Weights
 from effdepth.experiments.sweep import Sweep
+from effdepth.files import write_together
 from effdepth.record import Ending, Record
 from effdepth.spec import Spec
 from effdepth.store import Replicates, Store, record_path
@@ -148,3 +149,39 @@ def test_a_new_field_changes_no_key_digest_or_file():
     later = LaterRecord.from_bytes(path.read_bytes(), "")
     assert (later.spec.key, later.digest, later.to_bytes()) == (path.stem, "b695b1dfda1d", path.read_bytes())
     assert later.spec.model_copy(update={"dropout": 0.1}).model_dump()["dropout"] == 0.1
+
+
+def test_import_takes_a_checkpoint_that_is_further_on_and_no_other(store):
+    host = Store(Path("host"), None)
+    for epoch in (1, 3, 2):
+        host.save(Checkpoint(Progress(spec=spec(), epochs_done=epoch), {"w": np.zeros(3, np.float32)}))
+        export_runs(host, Path(f"{epoch}.zip"), checkpoints=True)
+        import_runs(store, Path(f"{epoch}.zip"))
+    assert store.checkpoint(spec().key).progress.epochs_done == 3
+
+
+def weights_of(record):
+    return Weights(Progress(spec=record.spec, history=record.history), {"w": np.zeros(3, np.float32)})
+
+
+def test_the_records_own_weights_replace_others_stay_and_are_exported(store):
+    record, other = made_up(spec()), made_up(spec(), test_error=0.2)
+    store.add(record)
+    assert [Replicates(store).keep(weights_of(each)) for each in (other, record, other)] == [True, True, False]
+    export_runs(store, Path("runs.zip"))
+    import_runs(home := Store(Path("home"), None), Path("runs.zip"))
+    assert home.weights(record.key).are_those_of(record)
+
+
+def test_an_own_record_stays_as_a_replicate_of_a_packaged_one():
+    Store(Path("package"), None).add(shipped := made_up(spec()))
+    Store(Path("mine"), None).add(own := made_up(spec(), test_error=0.2))
+    both = Store(Path("mine"), Path("package/runs"))
+    assert (both.get(spec()), both.replicates(spec().key)) == (shipped, [own])
+
+
+def test_files_that_belong_together_are_all_replaced_or_none():
+    write_together({Path("a"): b"old"})
+    with pytest.raises(EffdepthError, match="Nothing saved earlier was changed"):
+        write_together({Path("a"): b"new", Path("a/b"): b"can't be written"})
+    assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("a", b"old")]

@@ -1,11 +1,7 @@
 """As much of the GPU path as can be checked on a machine that has none."""
 
-import os
-import subprocess
-import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import torch
@@ -97,19 +93,6 @@ def test_the_check_admits_bfloat16_and_catches_a_wrong_trainer(monkeypatch):
     assert checking.distances(like, CPU, "batched").are_within("bfloat16")
     monkeypatch.setattr(BatchedTrainer, "step", lambda self, x, y, rate: step(self, x.flip(0), y, rate))
     assert not checking.distances(like, CPU, "batched").are_within("bfloat16")
-
-
-def test_the_triton_kernels_compile_for_hopper(tmp_path):
-    pytest.importorskip("triton")
-    environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    script = Path(__file__).with_name("compile_for_hopper.py")
-    done = subprocess.run(
-        [sys.executable, script], env=environment | {"TRITON_CACHE_DIR": str(tmp_path)}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    shared = {name: int(size) for name, size in map(str.split, done.stdout.splitlines())}
-    assert len(shared) == 7
-    assert max(shared.values()) <= 227 * 1024  # the shared memory that Hopper gives a block
 
 
 def test_groups_that_share_a_card_share_its_time():

@@ -25,6 +25,6 @@ class OutOfMemory(EffdepthError):
 
     def __str__(self) -> str:
         return (
-            f"One {self.args[0]} doesn't fit in the GPU's free memory. Finished runs and checkpoints are kept. "
-            "Free the card of other work, or lower batch_size."
+            f"One {self.args[0]} doesn't fit in the device's free memory. Finished runs and checkpoints are kept. "
+            "Free it of other work, or lower --jobs, width, depths or batch_size."
         )

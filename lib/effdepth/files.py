@@ -1,6 +1,8 @@
 """Where things are kept, and the one safe way to write them."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -55,21 +57,30 @@ def cache_folder() -> Path:
     return Path(os.environ.get("EFFDEPTH_CACHE") or user_cache_path("effdepth"))
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path` whole or not at all, whatever happens to the process or the disk."""
-    partial = path.with_name(f".{uuid4().hex}.partial")
+def write_together(files: Mapping[Path, bytes], mode: int = 0o666) -> None:
+    """Replace each file whole, and none until all are on the disk."""
+    partials = {path: path.with_name(f".{uuid4().hex}.partial") for path in files}
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        for path, partial in partials.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.touch(mode)
             with partial.open("wb") as file:
-                file.write(content)
+                file.write(files[path])
                 file.flush()
                 os.fsync(file.fileno())
+        for path, partial in partials.items():
             partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise EffdepthError(
             f"Cannot write {path}: {error.strerror}. Nothing saved earlier was changed. "
             "Make room or choose another folder, then repeat the command."
         ) from error
+    finally:
+        for partial in partials.values():
+            with suppress(OSError):
+                partial.unlink()
+
+
+def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Replace `path` whole or not at all, whatever happens to the process or the disk."""
+    write_together({path: content}, mode)

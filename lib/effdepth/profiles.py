@@ -52,7 +52,9 @@ class Profile:
         return [*self.notebooks(), *(notebook for notebook in NOTEBOOKS.values() if notebook.is_summary)]
 
     def parameters(self, notebook: Notebook) -> ParameterSet:
-        return ParameterSet.read(self.file(notebook)) if self.file(notebook).exists() else ParameterSet()
+        parameters = ParameterSet.read(self.file(notebook)) if self.file(notebook).exists() else ParameterSet()
+        parameters.require_effect(notebook.parameters, notebook.id)
+        return parameters
 
     def values(self, notebook: Notebook, overrides: Sequence[ParameterSet] = ()) -> list[dict[str, Any]]:
         """The values that are set in each entry of a notebook's settings."""

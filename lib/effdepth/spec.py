@@ -7,10 +7,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, SerializerFunctionWrapHandler, model_serializer
 
+from effdepth.errors import EffdepthError
+
 # Raise this when a change to training or measuring makes earlier records mean something else.
 ALGORITHM = 1
 MOMENTUM = 0.9
 SEARCH_BATCH = 128
+DEEPEST, WIDEST, MOST_WEIGHTS = 200, 8192, 1_000_000_000
+_WEIGHTS_PER_PAIR = {"mlp": 1, "convres": 18}  # of units, in a block; otherwise those of a 3×3 convolution
 
 Architecture = Literal["mlp", "conv", "convres"]  # each has a module of its name in models/architectures
 Augmentation = Literal["none", "full-turn", "small-turn"]
@@ -23,6 +27,21 @@ Subset = Literal["all", "balanced", "s1", "s1+s2"]
 
 # Format 1 writes these even at their defaults.
 _ALWAYS_WRITTEN = frozenset({"algorithm", "format", "mistakes", "holdout_mistakes", "proof_step_errors"})
+
+
+def require_size(architecture: str, depth: int, width: int, ends: int = 0) -> None:
+    """`ends` counts the weights that meet the image and the classes, where a caller chooses those."""
+    weights = depth * width**2 * _WEIGHTS_PER_PAIR.get(architecture, 9) + ends
+    for amount, limit, what in (
+        (depth, DEEPEST, "blocks"),
+        (width, WIDEST, "units a layer"),
+        (weights, MOST_WEIGHTS, "weights"),
+    ):
+        if amount > limit:
+            raise EffdepthError(
+                f"{architecture.upper()}-{depth}-{width} has about {amount:,} {what}, and the limit is {limit:,}. "
+                "Lower its width or its depth."
+            )
 
 
 class Stored(BaseModel):

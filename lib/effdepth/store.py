@@ -134,7 +134,12 @@ class Store:
 
     def replicates(self, key: str = "*") -> list[Record]:
         """Later trainings of a run that already had a record, or of all runs."""
-        return [_read(path, path.parent.name) for path in sorted(self.root.glob(f"replicates/{key}/[!.]*.json"))]
+        found = [_read(path, path.parent.name) for path in sorted(self.root.glob(f"replicates/{key}/[!.]*.json"))]
+        if self.is_packaged(key) and (path := record_path(self.root / "runs", key)).exists():
+            own = _read(path, key)  # it was trained here before the package had a record of it
+            if own.digest not in [each.digest for each in (*found, self.find(key)) if each]:
+                found.append(own)
+        return found
 
     def add_replicate(self, record: Record) -> None:
         write_atomically(self.root / "replicates" / record.key / f"{record.digest}.json", record.to_bytes())

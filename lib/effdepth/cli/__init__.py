@@ -27,5 +27,7 @@ def main() -> None:
         sys.exit(_INTERRUPTED)
     except EffdepthError as error:
         sys.exit(f"effdepth: {error}")
+    except MemoryError:
+        sys.exit("effdepth: There is not enough free memory. Use less data or a smaller network, or close other work.")
     except OSError as error:
         sys.exit(f"effdepth: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")

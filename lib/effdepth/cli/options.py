@@ -48,7 +48,7 @@ resources = _together(
         type=click.Choice(["batched", "plain", "graph"]),
         default="batched",
         show_default=True,
-        help="graph is batched with, on a GPU, CUDA graph replay and Triton kernels.",
+        help="graph is batched with, on a GPU, CUDA graph replay.",
     ),
 )
 training = _together(

@@ -15,9 +15,8 @@ from effdepth.cli import options
 from effdepth.cli.request import Request
 from effdepth.cli.witnesses import check_witnesses
 from effdepth.errors import EffdepthError
-from effdepth.files import executed_folder
 from effdepth.presentation.answers import tally
-from effdepth.presentation.markup import to_terminal
+from effdepth.presentation.markup import to_csv, to_terminal
 from effdepth.presentation.tables import all_run_rows
 from effdepth.profiles import BUILT_IN, Profile
 from effdepth.wording import counted, listed
@@ -49,7 +48,7 @@ def runs(as_csv: bool, **asked: Any) -> None:
     """List the networks behind notebooks, a row for each run. Here the default profile is cpu."""
     table = all_run_rows(Request(**asked, default_profile="cpu").experiments())
     if as_csv:
-        click.echo(table.to_csv(index=False, lineterminator="\n"), nl=False)
+        click.echo(to_csv(table), nl=False)
     else:
         click.echo(to_terminal(table.drop(columns=["images", "notebooks"])))
 
@@ -119,13 +118,6 @@ def verify(as_answers: bool, as_json: bool, witnesses: bool, **asked: Any) -> in
 def report(**asked: Any) -> None:
     """Write the executed notebooks as HTML pages that open offline."""
     from effdepth.notebook.report import write_report
-    from effdepth.notebook.verify import result_root
 
     request = Request(**asked)
-    name, roots = (
-        request.profile.name,
-        {each: result_root(each, request.profile, request.folders) for each in NOTEBOOKS.values()},
-    )
-    if not (executed := {each: executed_folder(root, name) / each.source.name for each, root in roots.items() if root}):
-        raise EffdepthError(f"No notebook of the profile {name} is executed yet. `effdepth run` executes them.")
-    click.echo(f"The report is {write_report(executed, name, request.folders.out / 'report' / name)}")
+    click.echo(f"The report is {write_report(request.profile, request.folders)}")

@@ -32,7 +32,9 @@ class Request:
     ) -> None:
         self.folders = Folders.find(out, store, data)
         self.store = Store(self.folders.store)
-        typed = [ParameterSet.of(dict(pairs), "-p"), ParameterSet.of({"device": device} if device else {}, "--device")]
+        typed = [ParameterSet.of(pairs, "-p"), ParameterSet.of({"device": device} if device else {}, "--device")]
+        if device and "device" in typed[0].values:
+            raise EffdepthError("device is given twice, by --device and by -p. Leave one out.")
         self.overrides = [*map(ParameterSet.read, files), *typed]
         named = [parameters.profile for parameters in self.overrides if parameters.profile]
         self.profile = Profile.find(profile or (named[-1] if named else default_profile))
@@ -42,11 +44,9 @@ class Request:
             raise EffdepthError(
                 f"{self.profile.folder} has no parameter file named after a notebook. See `effdepth list`."
             )
-        used = {"device"}.union(*(notebook.parameters for notebook in self.notebooks))
-        if idle := sorted(typed[0].names - used):
-            raise EffdepthError(
-                f"-p: {idle[0]} has no effect on {', '.join(each.id for each in self.notebooks)}. Leave it out."
-            )
+        used = {name for notebook in self.notebooks for name in notebook.parameters}
+        for parameters in self.overrides:
+            parameters.require_effect(used, ", ".join(each.id for each in self.notebooks))
 
     def experiments(self) -> dict[str, Experiment]:
         """Making them reads any data set of the user's own, so this says what was read."""

@@ -1,12 +1,14 @@
 """Reading a data set from an .npz file, without unpickling anything."""
 
 import hashlib
+import math
 import zipfile
 import zlib
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 from PIL import Image
 
 from effdepth.data import levels, pictures
@@ -38,11 +40,22 @@ def _find(pairs: list[Pair], names: Collection[str], source: Path, is_needed: bo
     return None
 
 
+def _require_small_images(archive: zipfile.ZipFile, source: Path) -> None:
+    """From the arrays' headers, before any is unpacked."""
+    for name in archive.namelist():
+        if name.lower().removesuffix(".npy") in {images for images, _ in _TRAIN + _TEST}:
+            with archive.open(name) as file:
+                is_first = npy.read_magic(file) == (1, 0)
+                shape, _, _ = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
+            require_within("pixels in one image", math.prod(sorted(shape[1:])[-2:]), source)
+
+
 def _load(source: Path) -> tuple[dict[Pair, tuple[np.ndarray, np.ndarray]], list[str]]:
     """The training arrays and any for testing, by name, and the names of all others."""
     try:
         with zipfile.ZipFile(source) as archive:
             require_within("bytes when unpacked", sum(info.file_size for info in archive.infolist()), source)
+            _require_small_images(archive, source)
         with np.load(source, allow_pickle=False) as file:
             names = {name.lower(): name for name in file.files}
             pairs = filter(None, (_find(_TRAIN, names, source, True), _find(_TEST, names, source, False)))
@@ -65,6 +78,13 @@ def _channels_last(images: np.ndarray, labels: np.ndarray, source: Path) -> np.n
             f"Images in {source} must be numbers of shape (N, H, W), (N, H, W, C) or (N, C, H, W), "
             f"with 1 or 3 channels; got {images.dtype} of shape {images.shape}."
         )
+    if images.shape[3] == 4:
+        if not (images[..., 3] == images.max()).all():  # or it is plainly an opaque alpha channel
+            raise EffdepthError(
+                f"Images in {source} have a fourth band, which could be transparency or a measurement. "
+                "Only 1 or 3 channels are read: choose them, as with x[..., :3]."
+            )
+        images = images[..., :3]
     if labels.shape not in ((len(images),), (len(images), 1)):
         raise EffdepthError(f"{source} needs one label for each of {len(images)} images; got shape {labels.shape}.")
     if labels.dtype.kind == "f" and (labels % 1 != 0).any():

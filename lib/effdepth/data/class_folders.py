@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
+from PIL.TiffImagePlugin import EXTRASAMPLES, SAMPLESPERPIXEL, TiffImageFile
 
 from effdepth.data import levels, pictures
 from effdepth.data.layout import Place, find_layout
@@ -43,12 +44,21 @@ def _deep_to_levels(picture: Image.Image, scale: Span) -> tuple[np.ndarray, bool
     return levels.to_levels(values, scale), False
 
 
+def _require_three_bands(picture: Image.Image, name: str) -> None:
+    """A TIFF says whether its further bands are transparency. Pillow would take them for that, or drop them."""
+    if isinstance(picture, TiffImageFile) and picture.mode != "CMYK":
+        tags = picture.tag_v2
+        if tags.get(SAMPLESPERPIXEL, 1) not in (1, 3) and tags.get(EXTRASAMPLES) not in ((1,), (2,)):
+            raise EffdepthError(f"{name} has a band beyond its colours. Only 1 or 3 channels are read: choose them.")
+
+
 def _decode(entry: Entry, source: Path, scale: Span | None = None) -> _Decoded:
     try:
         content = entry.read()
         digest = hashlib.sha256(content).digest()
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(content), "r", list(FORMATS)) as opened:
             require_within("pixels in one image", opened.width * opened.height, f"{entry.name} in {source}")
+            _require_three_bands(opened, f"{entry.name} in {source}")
             has_16_bits = ";16" in str(opened.tile)  # Pillow keeps only the high 8 of a colour picture
             picture = ImageOps.exif_transpose(opened)
             if not picture.mode.startswith(("I", "F")):

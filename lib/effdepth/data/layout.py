@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -13,7 +13,10 @@ from effdepth.wording import counted, listed
 Parts = tuple[str, ...]
 _TRAIN = ("train", "training")
 _TESTS = ("test", "testing", "val", "valid", "validation", "dev", "eval", "holdout")  # in order of preference
-_UNREAD_PICTURE = re.compile(r"|\.(heic|heif|avif|jxl|jp2|svg|psd|dcm|dng|raw|cr2|nef|arw|exr|tga|npy)", re.I)
+_NO_PICTURE = re.compile(
+    r"\.(txt|md|rst|csv|tsv|xlsx?|jsonl?|xml|ya?ml|toml|ini|log|db|html?|pdf|docx?|py|ipynb|sh)", re.I
+)
+_HIDDEN = re.compile(r"\.\D.*")  # a folder such as .5mg is a class
 _HOW = "Lay it out as CLASS/IMAGE, or as train/CLASS/IMAGE and test/CLASS/IMAGE."
 
 
@@ -69,7 +72,10 @@ def _sets(paths: Sequence[Parts], source: Path) -> tuple[str, str]:
     others = [top for top in counts if not _named_like(_TRAIN + _TESTS, [top])]
     if len(others) > 1 and sum(counts[top] for top in others) > counts[train]:
         raise EffdepthError(f"{source} has two readings: {train} could be the training set, or a class. {_HOW}")
-    tests = (_named_like([word], with_classes - {train}) for word in _TESTS)
+    classes = {parts[1].casefold() for parts in paths if len(parts) > 2 and parts[0] == train}
+    # A folder with none of those classes, such as Tiny ImageNet's val/images, has pictures that aren't sorted.
+    labelled = {parts[0] for parts in paths if len(parts) > 2 and parts[1].casefold() in classes}
+    tests = (_named_like([word], labelled - {train}) for word in _TESTS)
     return train, _only(next(filter(None, tests), []), "test", source)
 
 
@@ -78,15 +84,41 @@ def _require_readable(others: Sequence[Parts], used: Collection[Parts], sets: Se
     for parts in others:
         folder = parts[:2] if sets else parts[:1]
         is_in_class = len(parts) > len(folder) and (not sets or parts[0] in sets)
-        if is_in_class and folder not in used and _UNREAD_PICTURE.fullmatch(PurePosixPath(parts[-1]).suffix):
+        if (
+            is_in_class
+            and not _HIDDEN.fullmatch(folder[-1])
+            and folder not in used
+            and not _NO_PICTURE.fullmatch(PurePosixPath(parts[-1]).suffix)
+        ):
             raise EffdepthError(
                 f"The class folder {'/'.join(folder)} in {source} has only files of a kind that isn't read, such as "
                 f"{parts[-1]}. Convert them to PNG or JPEG, or remove the folder."
             )
 
 
+def _match_test_classes(places: dict[str, Place], test: str, source: Path) -> Counter[str]:
+    """Give each test picture its training class, whatever the case. Those without one are removed, and counted."""
+    classes = {place.label for place in places.values() if place.role == "train"}
+    spellings = Counter(label.casefold() for label in classes)
+    twins = {label.casefold(): label for label in classes if spellings[label.casefold()] == 1}
+    strays = Counter[str]()
+    for name, place in list(places.items()):
+        if place.label not in classes and (twin := twins.get(place.label.casefold())):
+            places[name] = Place(place.role, twin, f"{place.label}/{place.rest}")
+        elif place.label not in classes:
+            strays[f"{test}/{places.pop(name).label}"] += 1
+    if strays and (untested := classes - {place.label for place in places.values() if place.role == "test"}):
+        raise EffdepthError(
+            f"In {source}, {min(strays)} has no twin in the training set, and the class {min(untested)} has none in "
+            f"{test}. Give a class the same name in both, or remove the folder."
+        )
+    return strays
+
+
 def find_layout(images: Sequence[str], others: Sequence[str], source: Path) -> Layout:
     """`images` and `others` are the names of the files that can be read as images, and of the rest."""
+    hidden = {name for name in images if any(map(_HIDDEN.fullmatch, _parts(name)))}
+    images = [name for name in images if name not in hidden]
     if not (nested := [parts for parts in map(_parts, images) if len(parts) > 1]):
         raise EffdepthError(f"{source} has no class folders with images in a format that is read. {_HOW}")
     wrappers = 0
@@ -96,9 +128,13 @@ def find_layout(images: Sequence[str], others: Sequence[str], source: Path) -> L
     train, test = _sets(list(paths.values()), source)
     sets = [folder for folder in (train, test) if folder]
     places, unused = dict[str, Place](), Counter[str]()
+    inner = defaultdict[str, set[Parts]](set)
+    for parts in paths.values():
+        inner[parts[0]].add(parts[1:2])
     for name, parts in paths.items():
         if sets and parts[0] not in sets:
-            unused[parts[0] if len(parts) > 1 else "no folder"] += 1
+            is_unsorted = len(parts) > 2 and len(inner[parts[0]]) == 1
+            unused["/".join(parts[: 1 + is_unsorted]) if len(parts) > 1 else "no folder"] += 1
             continue
         label, *rest = parts[1:] if sets else parts
         if not rest:
@@ -106,6 +142,14 @@ def find_layout(images: Sequence[str], others: Sequence[str], source: Path) -> L
         places[name] = Place("test" if parts[0] == test else "train", label, "/".join(rest))
     inside = [parts[wrappers:] for parts in map(_parts, others) if parts[:wrappers] == nested[0][:wrappers]]
     _require_readable(inside, {paths[name][: 2 if sets else 1] for name in places}, sets, source)
+    unused += _match_test_classes(places, test, source)
+    for parts in (_parts(name)[wrappers:] or _parts(name) for name in sorted(hidden)):
+        if (not sets or parts[0] in sets) and _HIDDEN.fullmatch(parts[bool(sets)]):
+            raise EffdepthError(
+                f"The folder {parts[bool(sets)]} in {source} has pictures, and could be a class or a hidden folder. "
+                "Rename it without the dot, or move it away."
+            )
+        unused["hidden folders"] += 1
     left_out = [f"{counted(count, 'image')} in {folder}" for folder, count in sorted(unused.items())]
     if others:
         endings = sorted({PurePosixPath(name).suffix.lower() or "no ending" for name in others})

@@ -1,6 +1,7 @@
 """The files of a folder, zip or tar. An archive is read in memory, and never extracted."""
 
 import os
+import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
@@ -11,9 +12,12 @@ from typing import NamedTuple
 from effdepth.data.limits import require_within
 from effdepth.errors import EffdepthError
 
-FORMATS = {"JPEG": ".jpg .jpeg .jfif", "PNG": ".png", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif .tiff"}
-FORMATS |= {"WEBP": ".webp", "PPM": ".ppm .pgm .pbm"}
+FORMATS = {"JPEG": ".jpg .jpeg .jpe .jfif", "PNG": ".png", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif .tiff"}
+FORMATS |= {"WEBP": ".webp", "PPM": ".ppm .pgm .pbm .pnm"}
 _ENDINGS = " ".join(FORMATS.values()).split()
+_OF_A_TOOL = re.compile(
+    r"__MACOSX|\.(git|svn|hg|dvc|cache|venv|idea|vscode|ipynb_checkpoints|thumbnails|thumbs|AppleDouble|Trash.*)"
+)
 
 
 class Entry(NamedTuple):
@@ -67,14 +71,14 @@ def _entries(source: Path) -> Iterator[Entry]:
 
 
 def visible_files(source: Path) -> Iterator[Entry]:
-    """All but the hidden files. Stops with an error as soon as a limit is passed."""
+    """All but hidden files and the folders that tools leave. Stops with an error as soon as a limit is passed."""
     count = total = 0
     for entry in _entries(source):
         path = PurePosixPath(entry.name)
         if path.is_absolute() or ".." in path.parts:
             raise EffdepthError(f"{source} holds {entry.name!r}, which points outside it. Pack it again.")
         require_within("bytes when unpacked", total := total + entry.size, source)
-        if any(part.startswith((".", "__MACOSX")) for part in path.parts):
+        if path.name.startswith(".") or any(map(_OF_A_TOOL.fullmatch, path.parts)):
             continue
         if entry.is_image:
             require_within("images", count := count + 1, source)

@@ -17,7 +17,7 @@ from effdepth.errors import EffdepthError
 from effdepth.files import cache_folder, write_atomically
 
 _HELD_OUT_ONE_IN = 5
-_READING = 2  # raise it when any file is read differently, so that nothing decoded before is used
+_READING = 3  # raise it when any file is read differently, so that nothing decoded before is used
 _CLASSES_NAMED = 12
 
 
@@ -64,8 +64,10 @@ def read_with_account(source: Path) -> tuple[Images, str, str]:
     images, fingerprint, account = _decode(source)
     buffer = io.BytesIO()
     np.savez(buffer, fingerprint=fingerprint, account=account, **vars(images))
-    with suppress(EffdepthError):  # a cache that can't be written only costs time
-        write_atomically(cached, buffer.getvalue())
+    with suppress(EffdepthError, OSError):  # a cache that can't be written only costs time
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        cached.parent.chmod(0o700)  # the images may be private
+        write_atomically(cached, buffer.getvalue(), mode=0o600)
     return images, fingerprint, account
 
 

@@ -40,6 +40,7 @@ class Costs:
             families.setdefault(family(spec), []).append(spec)
         self._lends_cores = workers.is_local and not workers.machine.has_gpu
         self._fits: dict[tuple[object, ...], int] = {}  # by shape, once a group has run out of memory
+        self._faster_alone: set[tuple[object, ...]] = set()  # families whose groups were timed as the slower
         self._ranges, samples = {}, []
         for name, members in families.items():
             like, depths = members[0], [spec.depth for spec in members]
@@ -52,6 +53,10 @@ class Costs:
             self._ranges[name] = timed, (shallowest, deepest), (1, largest)
             samples += [Sample(*each) for each in product(timed.values(), {1, largest})]
         self._timings = take_timings(samples, workers, trainer, facts)
+        for name, (timed, (_, deepest), (_, largest)) in self._ranges.items():
+            alone, together = (self._timings[Sample(timed[deepest], size)][0] / size for size in (1, largest))
+            if self._machine.has_gpu and alone < together:  # as a grouped convolution can be
+                self._faster_alone.add(name)
 
     def _products(self, spec: Spec) -> int:
         return count_products(spec, self._facts[spec.fingerprint].channels)
@@ -84,7 +89,7 @@ class Costs:
 
     def group_size(self, spec: Spec) -> int:
         """The most runs of this shape that it pays to train side by side, and that fit in memory."""
-        if self._trainer == "plain" or spec.rival or spec.is_search:
+        if self._trainer == "plain" or spec.rival or spec.is_search or family(spec) in self._faster_alone:
             return 1
         if spec.shape in self._fits:
             return self._fits[spec.shape]

@@ -31,7 +31,7 @@ class Machine(NamedTuple):
     devices: list[str]
     name: str
     free_bytes: int
-    lacks_compiler: bool = False
+    compiler_fault: str = ""
     lanes: int = 1
     software: str = ""
 
@@ -61,9 +61,9 @@ def survey(device: str) -> Machine:
     from effdepth.training.fast.kernels import library
 
     found = _device(device)
-    lacks_compiler = found.type == "cpu" and library.load(torch.float32, library.widest_lanes()) is None
+    compiler_fault = library.fault() if found.type == "cpu" else ""
     name, software = devices.device_name(found), f"effdepth {__version__}, torch {torch.__version__}"
-    return Machine(devices.resolve(device), name, devices.free_bytes(found), lacks_compiler, software=software)
+    return Machine(devices.resolve(device), name, devices.free_bytes(found), compiler_fault, software=software)
 
 
 def warm_up(device: str) -> None:
@@ -76,14 +76,20 @@ def receive(fingerprint: str, images: Images) -> None:
 
 
 @contextmanager
-def _working(spec: Spec, threads: int = 1) -> Iterator[None]:
+def _working(device: str, spec: Spec, threads: int = 1) -> Iterator[None]:
     import torch
 
+    if (found := _device(device)).type == "cuda":
+        torch.cuda.set_device(found)  # it holds for one thread, and a task may run on any
     torch.set_num_threads(threads)
     try:
         yield
-    except torch.OutOfMemoryError:
+    except (torch.OutOfMemoryError, MemoryError):
         raise OutOfMemory(spec.network) from None
+    except RuntimeError as error:
+        if "DefaultCPUAllocator" in str(error):  # torch has no class for this
+            raise OutOfMemory(spec.network) from None
+        raise
 
 
 def advance(
@@ -101,8 +107,8 @@ def advance(
     from effdepth.training.search_run import SearchRun
 
     spec = runs[0] if isinstance(runs[0], Spec) else runs[0].progress.spec
-    data = _data(spec.fingerprint, device)
-    with _working(spec, threads):
+    with _working(device, spec, threads):
+        data = _data(spec.fingerprint, device)
         if spec.is_search:
             return _slice(SearchRun(runs[0], data), seconds, keep)
         group = RivalRun(runs[0], data) if spec.rival else Group(runs, data, trainer, with_weights)
@@ -112,7 +118,7 @@ def advance(
 def resume(device: str, key: str, seconds: float, threads: int) -> list[Record | Checkpoint]:
     """Another slice of the group that waits here, whose first run has this key."""
     group = _KEPT.pop(key)
-    with _working(group.spec, threads):
+    with _working(device, group.spec, threads):
         return _slice(group, seconds, keep=True)
 
 
@@ -127,7 +133,7 @@ def calibrate(device: str, like: Spec, channels: int, classes: int, members: int
     from effdepth.rivals.run import time_rival
     from effdepth.training.timing import time_group, time_search
 
-    with _working(like):
+    with _working(device, like):
         if like.is_search:
             return time_search(like, channels, classes, _device(device)), 0
         if like.rival:
@@ -139,6 +145,6 @@ def compare(device: str, like: Spec, trainer: str) -> tuple[float, bool]:
     """How far a trainer's gradient is from the CPU's, and whether it and the probes are as near as they should be."""
     from effdepth.training.checking import distances
 
-    with _working(like):
+    with _working(device, like):
         found = distances(like, _device(device), trainer)
     return found.gradient, found.are_within(like.precision)

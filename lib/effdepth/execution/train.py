@@ -98,8 +98,9 @@ def _report(
         text += f"\nTimes are for {counted(count, 'worker')} on {workers.machine.name}."
     if total.to_train[0] != total.to_train[1]:
         text += " A range is the bound's second stage, which depends on the first."
-    if workers and workers.machine.lacks_compiler:
+    if workers and workers.machine.compiler_fault:
         text += "\nNo C compiler works here (cc, or the variable CC). With one, convolutional networks train faster."
+        text += f"\nIt said: {workers.machine.compiler_fault}"
     return text, total
 
 

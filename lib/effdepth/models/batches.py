@@ -1,7 +1,6 @@
 """A user's data as batches of arguments for a user's model."""
 
 import copy
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
@@ -109,9 +108,7 @@ def _split(batch: Any, unpack: Unpack | None) -> tuple[Any, Any]:
     if not isinstance(batch, tuple | list) or len(batch) < 2:
         raise EffdepthError(f"Each item of the data must be an (input, label) pair, or a dict. {_USE_UNPACK}")
     if len(batch) > 2:
-        warnings.warn(
-            f"A batch has {len(batch)} items, and the second is taken as its labels. {_USE_UNPACK}", stacklevel=1
-        )
+        raise EffdepthError(f"A batch has {len(batch)} items, and any of them could be the labels. {_USE_UNPACK}")
     return batch[0], batch[1]
 
 

@@ -97,8 +97,9 @@ def _of_tokens(name: str, tokens: Tensor, mask: Tensor | None, pool: Pool) -> Te
     return tokens.masked_fill(~mask[:, :, None], 0).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
 
 
-def features(name: str, output: Output, axis: int, count: int, pool: Pool) -> Tensor:
-    """A layer's output for `count` images, whose batch axis is `axis`, as an array (count, features)."""
+def features(name: str, output: Output, axis: int, count: int, pool: Pool, channels: int = 1) -> Tensor:
+    """A layer's output for `count` images as an array (count, features). `axis` is the batch's, and once that is first,
+    `channels` is the one that pooling keeps."""
     if callable(pool):
         pooled = pool(output.tensor.clone())  # the forward pass still needs the original
         if not isinstance(pooled, Tensor) or pooled.ndim != 2 or len(pooled) != count:
@@ -110,7 +111,7 @@ def features(name: str, output: Output, axis: int, count: int, pool: Pool) -> Te
         return tensor.reshape(count, -1)
     tensor = tensor.to(torch.promote_types(tensor.dtype, torch.float32))
     if tensor.ndim == 3:
-        return _of_tokens(name, tensor, output.mask, pool)
+        return _of_tokens(name, tensor.movedim(channels, 2), output.mask, pool)
     if pool == "first":
         raise EffdepthError(f'pool="first" needs tokens (N, T, D), but {name!r} has shape {tuple(tensor.shape)}.')
-    return tensor.flatten(2).mean(2)
+    return tensor.movedim(channels, 1).flatten(2).mean(2)

@@ -6,10 +6,11 @@ from typing import get_args
 
 from torch import Tensor, nn
 
+from effdepth.data.images import SIDE
 from effdepth.errors import EffdepthError
 from effdepth.maths.probes import Visit
 from effdepth.models.architectures.mlp import Block
-from effdepth.spec import Architecture
+from effdepth.spec import Architecture, require_size
 
 
 class Network(nn.Module):
@@ -42,10 +43,15 @@ class Network(nn.Module):
 
 def network(name: str, in_channels: int = 1, classes: int = 10) -> Network:
     """The network that the paper calls `name`, such as "CONV-10-50": N×C×32×32 in, logits out."""
-    match = re.fullmatch(r"(\w+)-([1-9]\d*)-([1-9]\d*)", name.strip().lower())
+    match = re.fullmatch(r"(\w+)-([1-9]\d{0,17})-([1-9]\d{0,17})", name.strip().lower())
     if not match or match[1] not in get_args(Architecture):
         forms = " or ".join(f"{each.upper()}-L-H" for each in get_args(Architecture))
-        raise EffdepthError(f"{name!r} names no network. Write {forms}, with L blocks of width H, as in 'CONV-10-50'.")
+        raise EffdepthError(
+            f"{name[:80]!r} names no network. Write {forms}, with L blocks of width H, as in 'CONV-10-50'."
+        )
     if in_channels < 1 or classes < 2:
         raise EffdepthError(f"A network needs a channel and two classes; got {in_channels} and {classes}.")
-    return Network(match[1], int(match[2]), int(match[3]), in_channels, classes)
+    architecture, depth, width = match[1], int(match[2]), int(match[3])
+    ends = in_channels * SIDE**2 + classes if architecture == "mlp" else 4 * in_channels + 64 * classes
+    require_size(architecture, depth, width, ends * width)
+    return Network(architecture, depth, width, in_channels, classes)

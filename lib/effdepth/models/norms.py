@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from effdepth.errors import EffdepthError
 from effdepth.maths.norms import log10_bounds, margin
-from effdepth.models.batches import Inputs, batches, peeked
+from effdepth.models.batches import Inputs, Unpack, batches, peeked
 from effdepth.models.borrowing import borrowed, logits_of, require_indices, require_module
 
 _LAYERS = (functional.linear, functional.conv1d, functional.conv2d, functional.conv3d)
@@ -133,17 +133,17 @@ def _example(inputs: Inputs) -> Tensor:
     return inputs.arguments[0][:2].clone()
 
 
-def norm_bounds(model: nn.Module, initial: nn.Module, train: Any) -> dict[str, float]:
+def norm_bounds(model: nn.Module, initial: nn.Module, train: Any, *, unpack: Unpack | None = None) -> dict[str, float]:
     """The log₁₀ of five norm-based bounds: l1_inf, l3_1_5, frobenius, spec_l1 and spec_fro.
 
     `initial` is a copy of `model` from before training. `train` is an (inputs, labels) pair, a Dataset
     or a DataLoader, whose labels index the logits. Where the margin isn't positive the bounds are NaN,
-    with a warning. Neither model is changed.
+    with a warning. `unpack` is as in `probe`. Neither model is changed.
     """
     require_module(model)
     require_module(initial, "`initial`")
     with borrowed(model, train), torch.no_grad():
-        first, one_pass = peeked(batches(train, model))
+        first, one_pass = peeked(batches(train, model, unpack))
         example = _example(first)
         now = folded_weights(model, example)
         then = folded_weights(initial, example.to(next(initial.parameters(), example)))
@@ -153,6 +153,11 @@ def norm_bounds(model: nn.Module, initial: nn.Module, train: Any) -> dict[str, f
     logits, labels = (np.concatenate(parts) for parts in zip(*outputs, strict=True))
     require_indices(labels.tolist(), logits, "The margin")
     gamma = margin(logits, labels.astype(int))
+    if initial is model or (gamma > 0 and all(map(np.array_equal, now, then))):
+        raise EffdepthError(
+            "`initial` has the weights of `model`, which would make two bounds 0. "
+            "Take initial = copy.deepcopy(model) before training."
+        )
     if not gamma > 0:
         warnings.warn(f"The margin is {gamma:.3g}, not positive, so the norm bounds are NaN.", stacklevel=2)
     return log10_bounds(now, then, gamma, len(labels), example[0].numel())

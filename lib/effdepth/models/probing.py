@@ -17,6 +17,7 @@ from effdepth.maths.probes import Probe, Visit, probe_layers
 from effdepth.models import hooks
 from effdepth.models.batches import Inputs, Unpack, batches, peeked
 from effdepth.models.borrowing import borrowed, logits_of, require_indices, require_module
+from effdepth.models.channels import channel_axes
 from effdepth.models.choosing import SCRIPTED, candidates, hidden_by_script
 from effdepth.models.networks import Network
 
@@ -137,12 +138,13 @@ def probe(
         counts = Counter(name for name, _ in axes)
         if silent := [name for name in modules if not counts[name]]:
             raise EffdepthError(f"The layer {silent[0]!r} isn't run, or gives no tensor with an entry for each input.")
+        channels = channel_axes(model, modules, example, axes) if isinstance(pool, str) else {}
 
         def forward(inputs: Inputs, visit: Visit) -> None:
             def see(call: hooks.Call, output: hooks.Output) -> None:
                 if call in axes:
                     name = call[0] if counts[call[0]] == 1 else f"{call[0]}#{call[1]}"
-                    features = hooks.features(name, output, axes[call], inputs.size, pool)
+                    features = hooks.features(name, output, axes[call], inputs.size, pool, channels.get(call, 1))
                     if sizes.setdefault(name, features.shape[1]) != features.shape[1]:
                         raise EffdepthError(
                             f"The layer {name!r} changes size between batches. Pad the inputs alike, or use `pool`."

@@ -25,6 +25,7 @@ def read_parameters(notebook: Notebook, namespace: Mapping[str, Any]) -> tuple[P
     parameters = ParameterSet.of(
         {name: namespace[name] for name in names if namespace.get(name) is not None}, "parameters"
     )
+    parameters.require_effect(notebook.parameters, notebook.id)
     profile = Profile.find(parameters.profile or "quick")
     own = profile.parameters(notebook)
     if parameters.settings is not None and parameters.settings == own.settings:

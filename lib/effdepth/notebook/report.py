@@ -1,7 +1,9 @@
 """A static HTML report of executed notebooks. Formulas become MathML, so a page needs no script or network."""
 
 import re
+import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -18,12 +20,16 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from effdepth.catalogue import Notebook
+from effdepth.catalogue import NOTEBOOKS, Notebook
 from effdepth.claims.answers import answers
-from effdepth.files import figures_folder, write_atomically
+from effdepth.errors import EffdepthError
+from effdepth.files import Folders, executed_folder, figures_folder, write_atomically
+from effdepth.notebook.runner import execute
 from effdepth.notebook.scraps import Executed
+from effdepth.notebook.verify import result_root
 from effdepth.presentation.answers import RULES, answer_table, tally
 from effdepth.presentation.markup import relink
+from effdepth.profiles import Profile
 
 
 def _formula(tex: str, options: dict[str, Any]) -> str:
@@ -88,8 +94,33 @@ def _opening(executed: Mapping[Notebook, Path], pages: set[str]) -> Markup:
     return _prose(f"## The answers\n\n**{tally(found)}**\n\n{answer_table(found)}\n\n{RULES}", pages)
 
 
-def write_report(executed: Mapping[Notebook, Path], profile: str, folder: Path) -> Path:
-    """A page for each notebook, copies of the files that they link to, and an index, whose path is returned."""
+def _with_fresh_summaries(executed: dict[Notebook, Path], profile: Profile, folders: Folders) -> dict[Notebook, Path]:
+    """Summaries that are of other results than those in the report are executed again, into `folders.out`."""
+    results = {each: path for each, path in executed.items() if each.experiment}
+    digests = {each.id: Executed.read(path).results.digest for each, path in results.items()}
+    stale = [
+        each for each, path in executed.items() if each.is_summary and Executed.read(path).results.sources != digests
+    ]
+    for path in results.values() if stale else ():
+        write_atomically(executed_folder(folders.out, profile.name) / path.name, path.read_bytes())
+        for file in figures_folder(path.parents[3], profile.name).glob("*"):
+            if file.name in _FILE.findall(path.read_text(encoding="utf-8")):
+                write_atomically(figures_folder(folders.out, profile.name) / file.name, file.read_bytes())
+    return executed | {each: execute(each, {}, profile, folders) for each in stale}
+
+
+def write_report(profile: Profile, folders: Folders) -> Path:
+    """A page for each executed notebook, the user's own or else the package's. Returns the path of the index."""
+    roots = {each: result_root(each, profile, folders) for each in NOTEBOOKS.values()}
+    executed = {each: executed_folder(root, profile.name) / each.source.name for each, root in roots.items() if root}
+    if not executed:
+        raise EffdepthError(f"No notebook of the profile {profile.name} is executed yet. `effdepth run` executes them.")
+    with tempfile.TemporaryDirectory(prefix="effdepth-") as scratch:
+        executed = _with_fresh_summaries(executed, profile, replace(folders, out=Path(scratch)))
+        return _write_pages(executed, profile.name, folders.out / "report" / profile.name)
+
+
+def _write_pages(executed: Mapping[Notebook, Path], profile: str, folder: Path) -> Path:
     template = Environment(loader=PackageLoader("effdepth.notebook", "."), autoescape=True).get_template("report.html")
     shared = {"profile": profile, "highlighting": Markup(HtmlFormatter().get_style_defs(".highlight"))}
     pages, order = {notebook.name for notebook in executed}, sorted(executed, key=lambda each: not each.is_summary)

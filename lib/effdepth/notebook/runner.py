@@ -21,7 +21,7 @@ from nbclient.exceptions import DeadKernelError
 
 from effdepth.catalogue import Notebook
 from effdepth.errors import EffdepthError
-from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically
+from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically, write_together
 from effdepth.presentation.markup import relink
 from effdepth.profiles import FOLDER_VARIABLE, Profile
 
@@ -52,6 +52,8 @@ def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profil
             cell.source = relink(cell.source, neighbours)
         tags = cell.metadata.get("tags", [])
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        if "injected-parameters" in tags:  # of the path to a user's data, only its last part is for others to see
+            cell.source = re.sub(r'(dataset"?(?: =|:) ")[^"]*[/\\](?=[^"])', r"\1", cell.source)
         if {"parameters", "injected-parameters"} & set(tags):
             cell.metadata["jupyter"] = {"source_hidden": True}
 
@@ -96,9 +98,8 @@ def execute(notebook: Notebook, parameters: Mapping[str, Any], profile: Profile,
         ):
             raise EffdepthError(f"{notebook.name} stopped before its end, so its earlier result is kept.")
         _tidy(executed, source, profile)
-        for file in stage.rglob("*.*"):
-            write_atomically(folders.out / file.relative_to(stage), file.read_bytes())
-    write_atomically(target, (nbformat.writes(executed) + "\n").encode())
+        files = {folders.out / file.relative_to(stage): file.read_bytes() for file in stage.rglob("*.*")}
+    write_together(files | {target: (nbformat.writes(executed) + "\n").encode()})
     return target
 
 

@@ -22,7 +22,7 @@ from effdepth.data.named import NAMED, find_name
 from effdepth.errors import EffdepthError, suggestion
 from effdepth.maths.depth import EPSILON
 from effdepth.rivals import METHODS
-from effdepth.spec import Architecture, Augmentation, MeasureOn, Precision, ProbePoint
+from effdepth.spec import DEEPEST, WIDEST, Architecture, Augmentation, MeasureOn, Precision, ProbePoint, require_size
 
 # What a recipe sets, unless the same name is given outright. Only CIFAR-10 is augmented.
 RECIPES: dict[str, dict[str, Any]] = {
@@ -55,10 +55,16 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _without_thousands(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", value.strip()):
+        raise EffdepthError("the mark may part thousands or decimals: write a whole number with digits alone")
+    return value
+
+
 def _whole(value: Any) -> Any:
     if isinstance(value, str) and "%" in value:
         raise ValueError
-    return _number(value)
+    return _number(_without_thousands(value))
 
 
 def _without_the_end(values: Any) -> Any:
@@ -69,7 +75,7 @@ def _without_the_end(values: Any) -> Any:
         if is_percentage and share > 1:
             raise ValueError
         if not (is_percentage and share == 1):
-            kept.append(value)
+            kept.append(_without_thousands(value))
     return kept
 
 
@@ -83,8 +89,10 @@ def _items(value: Any) -> Any:
     """`3,5,8`, `3 5 8` and `[3, 5, 8]` are lists, and so is one number alone."""
     if not isinstance(value, str):
         return value if isinstance(value, list | tuple | range) else [value]
-    if re.search(r"(^|[;\s])0,\d+($|[;\s%])|\d,0\d", value):
-        raise EffdepthError("the comma may be a decimal mark: write decimals with a point, and a list as [0, 1]")
+    if re.search(r"(^|[;\s])0,\d+($|[;\s%])|\d,0\d|\d,\d+\s*%", value):
+        raise EffdepthError(
+            "the comma may be a decimal mark: write decimals with a point, and a list as [0, 1] or 10%, 25%"
+        )
     text = re.sub(r"\s+%", "%", value.strip().strip("[]()"))
     return [] if text.lower() == "none" else re.findall(r"[^,;\s]+", text)
 
@@ -126,8 +134,6 @@ Milestone = Annotated[Real, Field(gt=0), AfterValidator(_milestone)]
 Milestones = Annotated[
     tuple[Milestone, ...], BeforeValidator(_without_the_end), Listed, Sorted, AfterValidator(_one_kind)
 ]
-MOST_WEIGHTS = 1_000_000_000
-_WEIGHTS_PER_PAIR = {"mlp": 1, "convres": 18}  # of units, in a block; otherwise those of a 3×3 convolution
 _COUNT = "a whole number from 1 to 1,000,000"
 
 
@@ -142,8 +148,8 @@ class Settings(BaseModel):
         (0.0,), description="shares from 0 to 1, such as 0.1 or 10%"
     )
     architecture: Annotated[Architecture, Word] = Field(description=" or ".join(get_args(Architecture)))
-    width: Annotated[Count, Field(le=8192)] = Field(description="a whole number from 1 to 8,192")
-    depths: Annotated[tuple[Annotated[Count, Field(le=200)], ...], Field(min_length=1), Listed, Sorted] = Field(
+    width: Annotated[Count, Field(le=WIDEST)] = Field(description="a whole number from 1 to 8,192")
+    depths: Annotated[tuple[Annotated[Count, Field(le=DEEPEST)], ...], Field(min_length=1), Listed, Sorted] = Field(
         description="whole numbers from 1 to 200"
     )
     recipe: Annotated[Literal["text", "code"], Word] = Field("text", description="text or code")
@@ -175,7 +181,9 @@ class Settings(BaseModel):
         (), description="some of the guesses, or none"
     )
     search_epochs: Whole = Field(0, description="a number of epochs, or 0 for no search")
-    search_blocks: Annotated[Whole, Field(le=200)] = Field(0, description="up to 200 blocks, or 0 for the clean depth")
+    search_blocks: Annotated[Whole, Field(le=DEEPEST)] = Field(
+        0, description="up to 200 blocks, or 0 for the clean depth"
+    )
     redraw: Annotated[Literal["any-class", "other-class"], Word] = Field(
         "any-class", description="any-class or other-class"
     )
@@ -208,12 +216,7 @@ class Settings(BaseModel):
         if missing := [name for name in ("dataset", "architecture", "width", "depths") if name not in values]:
             raise EffdepthError(f"No value is set for {', '.join(missing)}. Give a profile or a parameter file.")
         settings = cls.model_validate(values)
-        depth = settings.depths[-1]
-        if (weights := depth * settings.width**2 * _WEIGHTS_PER_PAIR.get(settings.architecture, 9)) > MOST_WEIGHTS:
-            raise EffdepthError(
-                f"{settings.network(depth)} has about {weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
-                "Lower width or depths."
-            )
+        require_size(settings.architecture, settings.depths[-1], settings.width)
         return settings
 
     def network(self, depth: int | str) -> str:

@@ -1,7 +1,7 @@
 """A set of parameters: one file, or the command line. Later sets override earlier ones."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,14 +26,19 @@ class ParameterSet:
     values: dict[str, Any] = field(default_factory=dict)
     settings: list[dict[str, Any]] | None = None
     profile: str | None = None
+    source: str = field(default="", compare=False)
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], source: str, inside_settings: bool = False) -> "ParameterSet":
+    def of(
+        cls, given: Mapping[str, Any] | Sequence[tuple[str, Any]], source: str, inside_settings: bool = False
+    ) -> "ParameterSet":
         """Check and coerce names and values. `source` says in an error where they came from."""
-        parameters = cls()
-        for typed, value in given.items():
+        parameters, seen = cls(source=source), set[str]()
+        for typed, value in given.items() if isinstance(given, Mapping) else given:
             where = f"{source}, line {given.lines[typed]}" if isinstance(given, _Located) else source
-            name = _plain_name(typed)
+            if (name := _plain_name(typed)) in seen:
+                raise EffdepthError(f"{where}: {name} is given twice. Leave one out.")
+            seen.add(name)
             if inside_settings and name in ("settings", "profile", "device"):
                 raise EffdepthError(f"{where}: {name} applies to a whole notebook. Move it out of settings.")
             if name == "profile":
@@ -70,6 +75,11 @@ class ParameterSet:
     @property
     def names(self) -> set[str]:
         return set(self.values).union(*self.settings or ())
+
+    def require_effect(self, names: Collection[str], notebooks: str) -> None:
+        """`names` are those that have an effect on the notebooks."""
+        if idle := sorted(self.names - {"device", *names}):
+            raise EffdepthError(f"{self.source}: {idle[0]} has no effect on {notebooks}. Leave it out.")
 
 
 def _plain_name(typed: object) -> str:

@@ -1,31 +1,59 @@
 """`plot`: what `probe` found in a user's own model."""
 
+from itertools import cycle
+
 import pandas as pd
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 from effdepth.errors import EffdepthError
 from effdepth.maths.depth import EPSILON
-from effdepth.plots.style import BLUE, ORANGE, error_scale, ordered_colours, plain, styled
+from effdepth.plots.style import BLUE, GREEN, ORANGE, error_scale, ordered_colours, plain, styled
+
+_CURVES = (
+    ("ncc_train_error", "train", BLUE),
+    ("ncc_test_error", "test", ORANGE),
+    ("leave_one_out_error", "train, leaving one out", GREEN),  # only where it is far above the train error
+)
+_MEASURED = (*(column for column, _, _ in _CURVES), "cdnv_train", "cdnv_test", "nc1", "nc2", "nc4")
+
+
+def _networks(probes: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The rows of each network, by a name. They are never averaged, since a mean may reach ε where none does."""
+    places = [name for name in ("epoch", "layer") if name in probes]
+    if not probes.duplicated(places).any() and ("key" not in probes or probes["key"].nunique() == 1):
+        return {"": probes}
+    others = [name for name in probes if name not in (*places, *_MEASURED) and probes[name].nunique() > 1]
+    names = ["key"] if "key" in probes else others
+    if not names or probes.duplicated([*places, *names]).any():
+        raise EffdepthError(
+            "The table holds several probes. Tell them apart by a column, such as `epoch` or `network`."
+        )
+    return {", ".join(map(str, name)): rows for name, rows in probes.groupby(names, sort=False, dropna=False)}
 
 
 def _by_epoch(ax: Axes, probes: pd.DataFrame) -> None:
-    layers = probes.groupby("layer", sort=False)
-    for (name, rows), colour in zip(layers, ordered_colours(layers.ngroups), strict=True):
-        curve = rows.groupby("epoch")["ncc_train_error"].mean()
-        ax.plot(curve, "o-", color=colour, ms=3, label=f" {plain(str(name))}", clip_on=False)
+    layers, networks = probes["layer"].unique(), _networks(probes).values()
+    for layer, colour in zip(layers, ordered_colours(len(layers)), strict=True):
+        curves = [rows[rows["layer"] == layer].sort_values("epoch") for rows in networks]
+        for number, curve in enumerate(each for each in curves if len(each)):
+            label = None if number else f" {plain(str(layer))}"
+            ax.plot(curve["epoch"], curve["ncc_train_error"], "o-", color=colour, ms=3, label=label, clip_on=False)
     ax.locator_params("x", integer=True)
     ax.set(xlabel="epoch", ylabel="train NCC error")
 
 
 def _by_layer(ax: Axes, probes: pd.DataFrame) -> None:
-    if probes["layer"].duplicated().any():
-        raise EffdepthError("The table holds several probes. Tell them apart by a column named `epoch`.")
-    places = range(1, len(probes) + 1)
-    for column, label, colour in (("ncc_train_error", "train", BLUE), ("ncc_test_error", "test", ORANGE)):
-        if column in probes and probes[column].notna().any():
-            ax.plot(places, probes[column], "o-", color=colour, label=label, clip_on=False)
-    ax.set_xticks(places, [plain(str(name)) for name in probes["layer"]], rotation=35, ha="right")
+    places = {layer: place for place, layer in enumerate(probes["layer"].unique(), 1)}
+    for (name, rows), marker in zip(_networks(probes).items(), cycle("osD^v<>"), strict=False):
+        for column, label, colour in _CURVES:
+            is_shown = column in rows and rows[column].notna().any()
+            if is_shown and (
+                column != "leave_one_out_error" or (rows[column] > 2 * rows["ncc_train_error"] + 0.05).any()
+            ):
+                look = {"marker": marker, "color": colour, "label": plain(f"{label} {name}".strip())}
+                ax.plot(rows["layer"].map(places), rows[column], clip_on=False, **look)
+    ax.set_xticks(list(places.values()), [plain(str(name)) for name in places], rotation=35, ha="right")
     ax.set(xlabel="layer", ylabel="NCC error")
 
 
@@ -44,5 +72,5 @@ def plot(probes: pd.DataFrame, ax: Axes | None = None) -> Axes:
     (_by_epoch if "epoch" in probes else _by_layer)(ax, probes)
     error_scale(ax)
     ax.axhline(EPSILON, color="black", ls=":", lw=1, label=f"ε = {EPSILON:g}")
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(ax.lines) // 16)
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(ax.get_legend_handles_labels()[1]) // 16)
     return ax

@@ -36,6 +36,7 @@ class Method(nn.Module):
     """A training whose whole state is its parameters, its buffers and its optimisers', so that it can be resumed.
 
     Every draw comes from `random`, which is seeded anew for the start, for each epoch and for the measurement.
+    The start's is the CPU's: its draws are made again on resuming, and must not depend on the device.
     """
 
     optimisers: list[torch.optim.Optimizer]
@@ -44,7 +45,7 @@ class Method(nn.Module):
     def __init__(self, spec: Spec, data: DeviceData) -> None:
         super().__init__()
         self.spec, self.classes, self.device = spec, data.classes, data.device
-        self.random = torch.Generator(data.device).manual_seed(sampling.weights_seed(spec))
+        self.random = torch.Generator().manual_seed(sampling.weights_seed(spec))
         indices, labels = sampling.training_set(spec, data.train_labels)
         order = sampling.generator(sampling.Stream.SPLIT, spec.split).permutation(len(labels))
         if self.keeps_order and spec.subset == "all" and spec.dataset in CONTENTS:
@@ -63,14 +64,15 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def normal(self, *shape: int) -> Tensor:
-        return torch.randn(shape, generator=self.random, device=self.device)
+        return torch.randn(shape, generator=self.random, device=self.random.device).to(self.device)
 
     def uniform(self, *shape: int) -> Tensor:
-        return torch.rand(shape, generator=self.random, device=self.device)
+        return torch.rand(shape, generator=self.random, device=self.random.device).to(self.device)
 
     def cut_normal(self, deviation: float, *shape: int) -> Tensor:
         """Normal, but within two deviations."""
-        return nn.init.trunc_normal_(torch.empty(shape, device=self.device), generator=self.random) * deviation
+        empty = torch.empty(shape, device=self.random.device)
+        return nn.init.trunc_normal_(empty, generator=self.random).to(self.device) * deviation
 
     def usual_layer(self, *shape: int) -> list[Tensor]:
         """A weight and its bias, as PyTorch initialises them."""

@@ -15,6 +15,7 @@ from effdepth.rivals.method import Method
 from effdepth.spec import Spec
 from effdepth.training.group import origin_of
 from effdepth.training.inputs import DeviceData
+from effdepth.training.resuming import flat_state, load_flat_state
 from effdepth.training.timing import random_data, typical_seconds
 
 
@@ -25,27 +26,11 @@ class RivalRun:
         self._module = import_module(f"effdepth.rivals.methods.{self.spec.rival.replace('-', '_')}")
         self._method: Method = self._module.Training(self.spec, data)
         if isinstance(run, Checkpoint):
-            self._restore({name: torch.tensor(array) for name, array in run.tensors.items()})
-
-    def _state(self) -> dict[str, torch.Tensor]:
-        state = dict(self._method.state_dict())
-        for number, optimiser in enumerate(self._method.optimisers):
-            for index, own in optimiser.state_dict()["state"].items():
-                state |= {f"optimiser {number} {index} {name}": tensor for name, tensor in own.items()}
-        return state
-
-    def _restore(self, state: dict[str, torch.Tensor]) -> None:
-        self._method.load_state_dict({name: state.pop(name) for name in self._method.state_dict()})
-        kept = [optimiser.state_dict() for optimiser in self._method.optimisers]
-        for words, tensor in state.items():
-            _, number, index, name = words.split()
-            kept[int(number)]["state"].setdefault(int(index), {})[name] = tensor
-        for optimiser, own in zip(self._method.optimisers, kept, strict=True):
-            optimiser.load_state_dict(own)
+            load_flat_state(self._method, self._method.optimisers, run.tensors)
 
     def _seed(self, stream: Stream) -> None:
         seed = sampling.generator(stream, self.spec.seed, self.epochs_done).integers(2**63)
-        self._method.random.manual_seed(int(seed))
+        self._method.random = torch.Generator(self._method.device).manual_seed(int(seed))
 
     def epoch(self) -> float:
         """Train for one epoch, and return its mean loss."""
@@ -78,7 +63,7 @@ class RivalRun:
         self._seconds += (time.perf_counter() - start) * (torch.get_num_threads() if device.type == "cpu" else 1)
         if not is_over:
             progress = Progress(spec=self.spec, epochs_done=self.epochs_done, seconds=self._seconds)
-            return [Checkpoint(progress, {name: each.cpu().numpy().copy() for name, each in self._state().items()})]
+            return [Checkpoint(progress, flat_state(self._method, self._method.optimisers))]
         origin = origin_of(device, "plain", 1, self._seconds)
         status: Literal["finished", "diverged"] = "finished" if ending else "diverged"
         return [Record(key=self.spec.key, spec=self.spec, status=status, history=history, ending=ending, origin=origin)]

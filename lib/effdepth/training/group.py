@@ -40,7 +40,7 @@ class Group:
     def __init__(
         self, runs: Sequence[Spec | Checkpoint], data: DeviceData, trainer: str = "batched", with_weights: bool = False
     ) -> None:
-        """`trainer` is "plain", "batched", or "graph": the batched one with CUDA graph replay and Triton kernels.
+        """`trainer` is "plain", "batched", or "graph": the batched one with CUDA graph replay.
 
         With `with_weights`, the outcomes are followed by the weights of each run that has finished.
         """
@@ -55,9 +55,7 @@ class Group:
         if self.spec.architecture not in ARCHITECTURES:
             trainer = "plain"
         self.trainer: Trainer = (
-            PlainTrainer(self.spec, states)
-            if trainer == "plain"
-            else BatchedTrainer(self.spec, states, tiles=trainer == "graph")
+            PlainTrainer(self.spec, states) if trainer == "plain" else BatchedTrainer(self.spec, states)
         )
         self._replay = Replay(data.device, len(runs)) if trainer == "graph" and data.device.type == "cuda" else None
 

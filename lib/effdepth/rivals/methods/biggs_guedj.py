@@ -24,7 +24,8 @@ def divergence(hidden_change: float, output_change: float, hidden_deviation: flo
 
 
 def certificate(sampled_error: float, kl: float, images: float, choices: float) -> float:
-    """At confidence 0.965. `choices` counts the stopping epochs and pairs of deviations that could have been taken."""
+    """At confidence 0.965, if at least half of the noisy copies are wrong wherever the network is. Half of it
+    certifies the noisy network outright. `choices` counts the stopping epochs and pairs of deviations."""
     error = sampled_error + math.sqrt(math.log(100) / (2 * PASSES * images))
     return 2 * kl_inverse(error, (kl + math.log(choices) + math.log(2 * math.sqrt(images) / 0.025)) / images)
 

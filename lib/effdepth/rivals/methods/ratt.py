@@ -29,7 +29,7 @@ class Training(Method):
         super().__init__(spec, data)
         sixth = max(1, len(self.examples.y) // 6)
         (x, y), self.clean = self.examples.part(slice(5 * sixth)), 4 * sixth
-        drawn = torch.randint(self.classes, (sixth,), generator=self.random, device=self.device)
+        drawn = torch.randint(self.classes, (sixth,), generator=self.random).to(self.device)
         self.mixed = Examples(x, torch.cat([y[: self.clean], drawn]))
         layers = self.usual_layer(spec.width, self.pixels) + self.usual_layer(self.classes, spec.width)
         self.weights = nn.ParameterList(layers)

@@ -8,7 +8,6 @@ from torch.nn.functional import cross_entropy
 from torch.optim.sgd import sgd
 
 from effdepth.spec import MOMENTUM, Spec
-from effdepth.training.fast import tiled
 from effdepth.training.fast.stack import Stack
 from effdepth.training.trainer import MOMENTUM_PREFIX, Walk
 
@@ -19,8 +18,7 @@ _BIASES_BEFORE_NORM = ("layer.bias", "stem.0.bias", "stem.1.bias", "stem.2.bias"
 class BatchedTrainer:
     name = "batched"
 
-    def __init__(self, spec: Spec, states: Sequence[dict[str, Tensor]], tiles: bool = False) -> None:
-        """With `tiles`, the Triton kernels take over where they serve."""
+    def __init__(self, spec: Spec, states: Sequence[dict[str, Tensor]]) -> None:
         self._spec, self._members = spec, len(states)
         self._tensors = {name: torch.cat([state[name] for state in states]).contiguous() for name in states[0]}
         names = [name for name in self._tensors if MOMENTUM_PREFIX + name in self._tensors]
@@ -30,12 +28,7 @@ class BatchedTrainer:
         self._zeros = [torch.zeros_like(self._tensors[name]) for name in idle]
         self._weights = self._learning + [self._tensors[name] for name in idle]
         self._momenta = [self._tensors[MOMENTUM_PREFIX + name] for name in sorted(names, key=idle.__contains__)]
-        kind = Stack
-        if tiles and tiled.serves(spec, self._weights[0].device):
-            from effdepth.training.fast.tiled.stack import TiledStack
-
-            kind, self.name = TiledStack, "batched, tiled"
-        self._stack = kind(spec, self._tensors, self._members, training=True)
+        self._stack = Stack(spec, self._tensors, self._members, training=True)
 
     def step(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
         logits = self._stack(inputs.bfloat16() if self._spec.precision == "bfloat16" else inputs)

@@ -7,8 +7,10 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -20,9 +22,7 @@ from effdepth.files import cache_folder, write_atomically
 NARROWEST = 9  # channels; below this, torch's own operations serve
 _FOLDER = Path(__file__).parent
 _TYPES = {torch.float32: "float", torch.float64: "double"}
-_FLAGS = ["-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fPIC", "-Wno-psabi"]
-# On Linux, GCC's OpenMP is the one that torch has loaded. Elsewhere a second one could end the process.
-_THREADS = ["-fopenmp"] if sys.platform == "linux" else []
+_FLAGS = ["-O2", "-ffp-contract=fast", "-fno-math-errno", "-fPIC", "-Wno-psabi"]
 _SEAL = hashlib.sha256().digest_size
 
 
@@ -51,7 +51,7 @@ def _is_whole(path: Path) -> bool:
 def _build(*options: str) -> ctypes.CDLL:
     # The preprocessed source, with its macros, names the compiler and the processor's instruction sets too.
     # Machines that share a home folder then each find a library that they can run.
-    digest = hashlib.sha256(_compile(*options, "-E", "-dD") + " ".join(_FLAGS).encode()).hexdigest()
+    digest = hashlib.sha256(_compile(*options, "-E", "-dD") + " ".join([*_FLAGS, *options]).encode()).hexdigest()
     kept = cache_folder().absolute() / "kernels" / f"{digest[:20]}.so"
     with suppress(OSError):  # it is missing
         if _is_whole(kept):
@@ -65,15 +65,39 @@ def _build(*options: str) -> ctypes.CDLL:
         return ctypes.CDLL(str(built))
 
 
+def _options() -> Iterator[list[str]]:
+    """The best first. A compiler may lack OpenMP, or refuse to build for the processor at hand."""
+    # On Linux, GCC's OpenMP is the one that torch has loaded. Any other would be a second, and could end the process.
+    has_ours = sys.platform == "linux" and b"__clang__" not in _compile("-E", "-dM", "-Dreal=float", "-DLANES=4")
+    for processor, threads in product((["-march=native"], []), (["-fopenmp"], []) if has_ours else ([],)):
+        yield [*processor, *threads]
+
+
+def _load(dtype: torch.dtype, lanes: int) -> ctypes.CDLL:
+    *better, last = ([f"-Dreal={_TYPES[dtype]}", f"-DLANES={lanes}", *options] for options in _options())
+    for options in better:
+        with suppress(OSError, subprocess.CalledProcessError):
+            return _build(*options)
+    return _build(*last)
+
+
 @cache
 def load(dtype: torch.dtype, lanes: int) -> ctypes.CDLL | None:
     """The kernels for one type and vector width. None for half precision, and where no C compiler works."""
-    if dtype not in _TYPES:
-        return None
-    for threads in (_THREADS, []):  # a compiler may lack OpenMP
-        with suppress(OSError, subprocess.CalledProcessError):
-            return _build(f"-Dreal={_TYPES[dtype]}", f"-DLANES={lanes}", *threads)
+    with suppress(OSError, subprocess.CalledProcessError):
+        return _load(dtype, lanes) if dtype in _TYPES else None
     return None
+
+
+def fault() -> str:
+    """Why there are no kernels here, in the compiler's words. Empty if there are."""
+    try:
+        load(torch.float32, widest_lanes()) or _load(torch.float32, widest_lanes())
+    except subprocess.CalledProcessError as error:
+        return error.stderr.decode(errors="replace").strip()[:500] or str(error)
+    except OSError as error:
+        return str(error)
+    return ""
 
 
 def serve(x: Tensor) -> bool:
