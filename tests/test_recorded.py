@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import safetensors.numpy
 from helpers import command, made_up, pairs, spec
 
 import effdepth as package
@@ -36,7 +35,6 @@ def test_the_runs_behind_a_table(effdepth):
 
 
 @pytest.mark.parametrize("architecture", ["mlp", "conv"])
-@pytest.mark.filterwarnings("ignore:There are 200 training images")
 def test_kept_weights_give_the_records_values(effdepth, architecture):
     effdepth("train", "fig1", *SMALL, *pairs(architecture=architecture, noise_levels=0.3), "--keep-weights")
     (record,) = store().records()
@@ -73,7 +71,7 @@ def test_an_interrupted_retraining_goes_on(effdepth, monkeypatch):
     assert "Trained 2 runs." in effdepth(*asked, "--retrain")[1]
 
 
-def test_a_changed_checkpoint_is_noticed_and_one_of_format_1_opens():
+def test_a_changed_checkpoint_is_noticed():
     progress, tensors = Progress(spec=spec(), epochs_done=1), {"weight": np.ones(4, np.float32)}
     content = Checkpoint(progress, tensors).to_bytes()
     for changed in (
@@ -85,8 +83,6 @@ def test_a_changed_checkpoint_is_noticed_and_one_of_format_1_opens():
             Checkpoint.from_bytes(changed, "here")
     with pytest.raises(EffdepthError, match="Upgrade"):
         Checkpoint.from_bytes(content.replace(b'"format":"2"', b'"format":"3"'), "here")
-    released = safetensors.numpy.save(tensors, {"progress": progress.model_dump_json()})
-    assert Checkpoint.from_bytes(released, "here").progress == progress
 
 
 def test_an_archive_that_unpacks_to_too_much(effdepth):

@@ -1,0 +1,45 @@
+"""What earlier releases stored still opens, and no key, outcome or grade moves unnoticed."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import ROOT, spec
+
+from effdepth.archive import import_runs
+from effdepth.data.standard import read_sample
+from effdepth.profiles import BUILT_IN, Profile
+from effdepth.store import Store
+from effdepth.training.group import Group
+from effdepth.training.inputs import DeviceData
+
+REFERENCE = ROOT / "tests" / "reference"
+STORE = Store(Path("nowhere"))
+
+
+def test_every_released_record_has_its_key_and_digest():
+    digests = json.loads((REFERENCE / "digests-374b6ce.json").read_text())
+    assert {key: STORE.find(key).digest for key in digests} == digests
+
+
+def test_each_profile_asks_for_the_same_runs():
+    asked = {}
+    for profile in map(Profile.find, BUILT_IN):
+        for notebook in profile.notebooks():
+            keys = sorted(each.key for each in profile.experiment(notebook, STORE).specs())
+            asked[f"{profile.name}/{notebook.id}"] = (
+                f"{len(keys)} {hashlib.sha256(' '.join(keys).encode()).hexdigest()[:12]}"
+            )
+    assert asked == json.loads((REFERENCE / "asked.json").read_text())
+
+
+@pytest.mark.parametrize("release", ["0670afa", "374b6ce"])
+def test_a_released_archive_opens_and_its_checkpoint_resumes(release):
+    store, run = Store(Path("store"), None), spec(width=2, depth=2)
+    assert import_runs(store, REFERENCE / f"runs-{release}.zip") == {"new records": 1, "new checkpoints": 1}
+    assert store.get(run.but(seed=1)).status == "finished"
+    data = DeviceData(read_sample(), torch.device("cpu"))
+    (resumed,), (whole,) = (Group([start], data).advance() for start in (store.checkpoint(run.key), run))
+    assert resumed.history[-1].loss == pytest.approx(whole.history[-1].loss, rel=0.01)
