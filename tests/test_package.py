@@ -15,8 +15,8 @@ from helpers import ROOT, command, pairs
 import effdepth
 from effdepth.catalogue import NOTEBOOKS, Notebook
 from effdepth.notebook import readme
+from effdepth.notebook.markup import relink
 from effdepth.parameters.schema import NAMES
-from effdepth.presentation.markup import relink
 from effdepth.profiles import Profile
 
 # A module may import only from its own layer and from earlier ones.

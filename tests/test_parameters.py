@@ -13,7 +13,7 @@ from effdepth.notebook.namespace import read_parameters
 from effdepth.parameters.schema import NAMES, coerce
 from effdepth.parameters.sets import ParameterSet, combine
 from effdepth.profiles import Profile, paper_experiment
-from effdepth.published import printed_rows
+from effdepth.published import printed as printed_table
 from effdepth.store import Store
 
 CLEAN = "dataset: cifar10\ndepths: [3, 5, 8]\nweight_decay: 0.001\nguesses: [0.1]\nsettings:\n  - width: 50\n"
@@ -150,7 +150,7 @@ def test_paper_tables_have_the_printed_cells(table):
         for depth in each.values.depths
         for guess in each.values.guesses
     ]
-    assert cells == list(printed_rows(table)[["dataset", "network", "guess"]].itertuples(index=False, name=None))
+    assert cells == list(printed_table(table)[["dataset", "network", "guess"]].itertuples(index=False, name=None))
     assert [each.size for each in experiment.settings] == [27_100, 30_000, 25_000, 25_000]
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from effdepth.models.networks import network
     from effdepth.models.norms import norm_bounds
     from effdepth.models.probing import probe
-    from effdepth.plots.probes import plot
+    from effdepth.notebook.probe_plot import plot
     from effdepth.recorded import load, load_data, runs
 
 __version__ = "0.1.0"
@@ -39,7 +39,7 @@ _HOMES = {
     "load_data": "recorded",
     "network": "models.networks",
     "norm_bounds": "models.norms",
-    "plot": "plots.probes",
+    "plot": "notebook.probe_plot",
     "probe": "models.probing",
     "runs": "recorded",
 }

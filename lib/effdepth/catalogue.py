@@ -55,6 +55,10 @@ class Notebook:
         return self.item not in ("Beyond the paper", "Summary")
 
     @property
+    def label(self) -> str:
+        return self.item if self.is_papers else self.title
+
+    @property
     def item(self) -> str:
         if match := re.fullmatch(r"(fig|table)0?(\d+)", self.id):
             return f"{'Figure' if match[1] == 'fig' else 'Table'} {match[2]}"

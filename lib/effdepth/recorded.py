@@ -9,8 +9,8 @@ import pandas as pd
 from effdepth.catalogue import find_notebooks
 from effdepth.data import sampling, sources
 from effdepth.errors import EffdepthError
+from effdepth.experiments.listing import all_run_rows
 from effdepth.files import Folders
-from effdepth.presentation.tables import all_run_rows
 from effdepth.profiles import Profile
 from effdepth.record import Record
 from effdepth.store import Store

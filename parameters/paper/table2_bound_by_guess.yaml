@@ -11,6 +11,7 @@ seeds: 5
 corruptions: 3
 attempts: 5
 reading: both
+search_epochs: 150
 settings:
   - {dataset: mnist, architecture: conv, width: 50, depths: [10], guesses: [0.05, 0.075, 0.1]}
   - {dataset: fashion-mnist, architecture: conv, width: 100, depths: [10], guesses: [0.05, 0.15, 0.2]}

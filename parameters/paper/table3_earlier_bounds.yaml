@@ -11,6 +11,7 @@ seeds: 5
 corruptions: 3
 attempts: 5
 reading: top-layer
+search_epochs: 150
 settings:
   - {dataset: mnist, architecture: conv, width: 50, depths: [15], guesses: [0.1]}
   - {dataset: fashion-mnist, architecture: conv, width: 100, depths: [15], guesses: [0.2]}

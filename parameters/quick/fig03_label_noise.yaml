@@ -6,7 +6,7 @@ train_size: 1280
 architecture: mlp
 width: 100
 depths: [8]
-noise_levels: [0, 0.02, 0.1, 0.25]
+noise_levels: [0, 0.1, 0.25]
 epochs: 200
 milestones: [0.5, 0.7, 0.85]
 measure_every: 8

@@ -13,3 +13,5 @@ corruptions: 1
 attempts: 2
 guesses: [0.01, 0.05, 0.2]
 reading: both
+search_epochs: 12
+search_blocks: 3

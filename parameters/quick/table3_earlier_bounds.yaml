@@ -13,3 +13,5 @@ seeds: 2
 corruptions: 1
 attempts: 2
 guesses: [0.01, 0.05, 0.2]
+search_epochs: 12
+search_blocks: 3

@@ -3,6 +3,7 @@ train_size: 100
 architecture: mlp
 width: 48
 batch_size: 50
+search_epochs: 40
 epochs: 12
 milestones: [0.8]
 epsilon: 0.05

@@ -1,1 +1,2 @@
-"""The paper's claims. Each rule is a pure function, and was fixed before any result was recorded."""
+"""The rules that several notebooks share, verdicts, and answers. A rule is a function of a frame, and its docstring
+says when its claim holds."""

@@ -1,51 +1,51 @@
 """One answer for each claim, from its verdicts on the paper's own networks. Stand-ins never vote."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+import pandas as pd
 
-from effdepth.claims.claim import Claim
-from effdepth.claims.register import CLAIMS
-from effdepth.claims.verdicts import Verdict
+from effdepth.claims.verdicts import claims, evidence
 from effdepth.experiments import grades
+from effdepth.wording import listed
 
-_NOT_RUN = "No run of the paper's own network, data and training bears on it."
-
-
-class Answer(NamedTuple):
-    claim: Claim
-    answer: Literal["holds", "fails", "mixed", "undecided", "not run"]
-    verdicts: list[Verdict]  # those that it rests on
-
-    @property
-    def lines(self) -> list[str]:
-        """What each verdict contributes. Where they disagree, each says how it came out."""
-        return [
-            f"{each.subject}{f' ({each.outcome})' if self.answer == 'mixed' else ''}: {each.deciding}"
-            for each in self.verdicts
-        ] or [_NOT_RUN]
-
-    def as_json(self) -> dict[str, Any]:
-        extents = [f" [{each.notebook}; {each.extent}]" for each in self.verdicts] or [""]
-        return {
-            "claim": self.claim.id,
-            "answer": self.answer,
-            "evidence": " ".join(line + extent for line, extent in zip(self.lines, extents, strict=True)),
-            "statement": self.claim.statement,
-            "grade": grades.worst([each.grade for each in self.verdicts]) if self.verdicts else None,
-        }
+SETTLED = (
+    "The rules and their tolerances are this project's own. All were settled after some results had been seen, and "
+    "several were revised after their own."
+)
+_TALLY = {
+    "holds": "hold",
+    "fails": "fail",
+    "mixed": "are mixed",
+    "undecided": "are undecided",
+    "not run": "are not run",
+}
 
 
-def _answer(claim: Claim, verdicts: Sequence[Verdict]) -> Answer:
-    voting = [each for each in verdicts if each.claim == claim.id and each.grade != "stand-in"]
-    for outcomes in (("holds", "fails"), ("undecided",)):
-        once: dict[str, Verdict] = {}  # two notebooks may show the same runs
-        for verdict in voting:
-            if verdict.outcome in outcomes:
-                once.setdefault(verdict.basis, verdict)
-        if found := list(once.values()):
-            return Answer(claim, found[0].outcome if len({each.outcome for each in found}) == 1 else "mixed", found)
-    return Answer(claim, "not run", [])
+def deciding(verdicts: pd.DataFrame, claim: str) -> pd.DataFrame:
+    """The verdicts that a claim's answer rests on. Two notebooks may show the same runs, which count once."""
+    voting = verdicts[(verdicts["claim"] == claim) & (verdicts["grade"] != "stand-in")]
+    decided = voting[voting["outcome"].isin(["holds", "fails"])]
+    return (decided if len(decided) else voting[voting["outcome"] == "undecided"]).drop_duplicates("basis")
 
 
-def answers(verdicts: Sequence[Verdict]) -> list[Answer]:
-    return [_answer(claim, verdicts) for claim in CLAIMS]
+def answers(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """A row for each of the paper's claims."""
+    rows = []
+    for claim, about in claims().items():
+        own = deciding(verdicts, claim)
+        answer = "mixed" if own["outcome"].nunique() > 1 else next(iter(own["outcome"]), "not run")
+        lines = [
+            f"{each.subject} ({'; '.join(filter(None, [each.outcome * (answer == 'mixed'), each.grade, each.repeats]))}). {evidence(each)}"
+            for each in own.itertuples()
+        ]
+        row = {"claim": claim, "statement": about["statement"], "answer": answer}
+        row["evidence"] = " ".join(lines) or "Not measured on the paper's networks."
+        row["grade"] = grades.worst(list(own["grade"])) if len(own) else None
+        rows.append(row | {"notebooks": " ".join(dict.fromkeys(own["notebook"])) or about["notebooks"][0]})
+    return pd.DataFrame(rows)
+
+
+def tally(found: pd.DataFrame) -> str:
+    counts, parts = found["answer"].value_counts(), []
+    for name, plural in _TALLY.items():
+        if count := counts.get(name):
+            parts.append(f"{count} {plural if count > 1 else plural.replace('are', 'is') if ' ' in plural else name}")
+    return f"Of the paper's {len(found)} claims, {listed(parts)}."

@@ -1,37 +1,26 @@
-"""The claims about layers: separability, collapse and label noise.
-
-a(L, l) is the final train NCC accuracy at layer l of an L-block network, averaged over seeds.
-d(ε) is the effective depth.
-"""
+"""The rules of the figures. Each takes the layers of the networks that count. d(ε) is the effective depth."""
 
 import numpy as np
 import pandas as pd
 
-from effdepth.claims.cases import Case
-from effdepth.claims.claim import claim, figures
-from effdepth.claims.ruling import ROUNDING, Ruling, needs, ruled
-from effdepth.maths.depth import effective_depth
-from effdepth.published import published
+from effdepth.claims.ruling import Ruling, all_of, compare, needs
+from effdepth.maths.depth import depths_at, separates
 from effdepth.wording import listed
 
 DEEP = 8
-SEPARABLE = 0.99
-_DEPTH_SWEEPS, _NOISE_SWEEPS = figures(1, 5, 7, 9, 11, 13), figures(3, 15, 16, 17, 18, 19)
+SEPARABLE, NOISY = 0.01, 0.02  # the ε of the depth sweeps' rules, and of the noise sweeps'
+TOLERANCES = (0.005, 0.01, 0.02, 0.05)
 
 
-def _clean(layers: pd.DataFrame, least_depth: int = 1) -> pd.DataFrame:
-    return layers[(layers["noise"] == 0) & (layers["depth"] >= least_depth)]
-
-
-def _accuracy(layers: pd.DataFrame, by: str) -> pd.DataFrame:
-    """A row for each value of `by`, and a column for each layer."""
-    return 1 - layers.pivot_table("ncc_train_error", index=by, columns="layer")
+def _errors(layers: pd.DataFrame, by: str) -> pd.DataFrame:
+    """Train NCC error, as a mean over seeds: a row for each value of `by`, and a column for each layer."""
+    return layers.pivot_table("ncc_train_error", index=by, columns="layer").round(9)
 
 
 def _mean_depths(final: pd.DataFrame, by: str, epsilon: float, beyond: int = 0) -> pd.Series:
     """A network that never separates counts as L + `beyond`."""
-    errors = final.groupby([by, "key"])["ncc_train_error"]
-    return errors.apply(lambda each: effective_depth(each, epsilon) or len(each) + beyond).groupby(by).mean()
+    runs = final.drop_duplicates("key").set_index("key")
+    return depths_at(final, epsilon).fillna(runs["depth"] + beyond).groupby(runs[by]).mean()
 
 
 def _spearman(values: pd.Series) -> float:
@@ -39,176 +28,93 @@ def _spearman(values: pd.Series) -> float:
     return float(np.corrcoef(np.arange(len(values)), values.rank())[0, 1]) if values.nunique() > 1 else 0.0
 
 
-def _separable_from(accuracy: pd.DataFrame) -> int:
-    """The least L₀ with a(L, l) ≥ 0.99 for all L ≥ l ≥ L₀."""
-    return max(accuracy.columns[(accuracy < SEPARABLE - ROUNDING).any()], default=0) + 1
+def separable_from(final: pd.DataFrame, epsilon: float) -> int:
+    """The least L₀ from which every layer of every depth is within ε, as a mean over seeds."""
+    means = final.groupby(["depth", "layer"], as_index=False)[["ncc_train_error", "leave_one_out_error"]].mean()
+    return 1 + max(
+        means["layer"][~separates(means["ncc_train_error"], means["leave_one_out_error"], epsilon)], default=0
+    )
 
 
-@claim(
-    "shallow-separation",
-    "Deep networks separate well before their last layer",
-    "at the largest L, mean d(0.01) ≤ L − 2",
-    _DEPTH_SWEEPS,
-)
-def shallow_separation(case: Case) -> Ruling:
-    if (deep := _clean(case.final_layers, DEEP)).empty:
+def shallow_separation(final: pd.DataFrame) -> Ruling:
+    """At the largest L, mean d(0.01) is at most L − 2."""
+    if (depth := final["depth"].max()) < DEEP:
         return needs(f"a network with L ≥ {DEEP}")
-    means = _mean_depths(deep, "depth", 0.01)
-    depth, mean = means.index[-1], means.iloc[-1]
-    return ruled(mean <= depth - 2, f"At L = {depth}, mean d(0.01) is {mean:.3g}, against at most {depth - 2}.")
+    return compare(f"mean d(0.01) at L = {depth}", _mean_depths(final, "depth", SEPARABLE)[depth], "≤", depth - 2)
 
 
-@claim(
-    "minimal-depth",
-    "From some layer L₀ on, every layer of every network separates (Observation 1)",
-    "some L₀ has train NCC accuracy ≥ 0.99 for all L ≥ l ≥ L₀, and at least two of the depths exceed it",
-    _DEPTH_SWEEPS,
-)
-def minimal_depth(case: Case) -> Ruling:
-    if _clean(case.final_layers, DEEP)["depth"].nunique() < 3:  # with fewer, the rule could hardly hold
+def minimal_depth(final: pd.DataFrame) -> Ruling:
+    """From some L₀ on, every layer has a train NCC error of at most 0.01, and at least two depths exceed L₀."""
+    depths = sorted(set(final["depth"]))
+    if sum(depth >= DEEP for depth in depths) < 3:  # with fewer, the rule could hardly hold
         return needs(f"three depths of at least {DEEP}")
-    accuracy = _accuracy(_clean(case.final_layers), "depth")
-    start, second = _separable_from(accuracy), accuracy.index[-2]
-    return ruled(start < second, f"The least L₀ is {start}, against at most {second - 1}.")
+    stricter = f"At ε = 0.005 it is {separable_from(final, 0.005)}."
+    return compare("the least L₀", separable_from(final, SEPARABLE), "<", depths[-2], stricter)
 
 
-@claim(
-    "layers-agree",
-    "A layer's accuracy doesn't depend on L",
-    "for each layer up to 8, train NCC accuracy spans at most 0.06 over L ≥ 8",
-    _DEPTH_SWEEPS,
-)
-def layers_agree(case: Case) -> Ruling:
-    if (deep := _clean(case.final_layers, DEEP))["depth"].nunique() < 2:
+def layers_agree(final: pd.DataFrame) -> Ruling:
+    """For each layer up to 8, the train NCC error spans at most 0.06 over L ≥ 8."""
+    if (deep := final[final["depth"] >= DEEP])["depth"].nunique() < 2:
         return needs(f"two depths of at least {DEEP}")
-    accuracy = _accuracy(deep, "depth").loc[:, :DEEP]
-    spans = accuracy.max() - accuracy.min()
-    deciding = f"The widest span is {spans.max():.3f}, at layer {spans.idxmax()}, against at most 0.06."
-    return ruled(spans.max() <= 0.06 + ROUNDING, deciding)
+    errors = _errors(deep, "depth").loc[:, :DEEP]
+    spans = errors.max() - errors.min()
+    return compare(f"the widest span, at layer {spans.idxmax()}", spans.max(), "≤", 0.06)
 
 
-@claim(
-    "separate-together",
-    "Upper layers separate at about the same epoch",
-    "for L ≥ 12, the epochs at which layers 8 to L first reach 0.99 span at most 10% of training",
-    _DEPTH_SWEEPS,
-)
-def separate_together(case: Case) -> Ruling:
-    if (deep := _clean(case.layers, 12)).empty:
+def separate_together(layers: pd.DataFrame) -> Ruling:
+    """For L ≥ 12, the epochs at which layers 8 to L first reach an error of 0.01 span at most 10% of training."""
+    if (deep := layers[layers["depth"] >= 12]).empty:
         return needs("a network with L ≥ 12")
-    spans = {}
-    for depth, layers in deep.groupby("depth"):
-        reached = _accuracy(layers, "epoch").loc[:, DEEP:] >= SEPARABLE - ROUNDING
-        gap, epochs = np.diff(reached.index, prepend=0).max(), reached.index[-1]
+    rulings, drops = [], [int(epoch) for epoch in deep["milestones"].iloc[0].split()]
+    for depth, rows in deep.groupby("depth"):
+        reached = _errors(rows, "epoch").loc[:, DEEP:] <= SEPARABLE
+        gap, epochs, first = np.diff(reached.index, prepend=0).max(), reached.index[-1], reached.idxmax()
         if gap > epochs / 10:
             return needs("a measurement in every tenth of training")
         if not reached.any().all():
-            return ruled(False, f"At L = {depth}, layer {reached.any().idxmin()} never reaches {SEPARABLE}.")
-        spans[depth] = np.ptp(reached.idxmax()) / epochs
-    widest = max(spans, key=spans.__getitem__)
-    deciding = f"The widest span is {spans[widest]:.0%} of training, at L = {widest}, against at most 10%."
-    return ruled(spans[widest] <= 0.1 + ROUNDING, deciding, f"The networks are measured every {gap} epochs.")
+            return compare(f"layers that never reach it, at L = {depth}", (~reached.any()).sum(), "≤", 0)
+        note = f"Measured every {gap} epochs."
+        if all(any(0 < epoch - drop <= 2 * gap for drop in drops) for epoch in first):
+            note += " All cross within two measurements of a drop in the learning rate, which may be the cause."
+        rulings.append(compare(f"the widest span, at L = {depth}", np.ptp(first) / epochs, "≤", 0.1, note))
+    return max(rulings, key=lambda ruling: ruling.number)
 
 
-@claim(
-    "layer-eight",
-    "The paper's network is separable from the printed layer on",
-    "train NCC accuracy ≥ 0.99 at that layer and all later ones",
-    figures(1),
-    is_printed_value=True,
-)
-def layer_eight(case: Case) -> Ruling:
-    figure = published()["figure1"]
-    layer = figure["separable_from_layer"]
-    if (deep := _clean(case.final_layers, layer)).empty:
-        return needs(f"a network with L ≥ {layer}")
-    start, printed = _separable_from(_accuracy(deep, "depth")), {each for each in figure["accuracy"] if each >= layer}
-    cells = f"{len(printed & set(deep['depth']))} of the {len(printed)} printed depths are measured."
-    return ruled(start <= layer, f"Separable from layer {start}, against the printed {layer}.", cells)
-
-
-@claim(
-    "depth-independent",
-    "Effective depth doesn't depend on L",
-    "for ε = 0.005, 0.01, 0.02 and 0.05, mean d spans at most 1 over L ≥ 8",
-    (*_DEPTH_SWEEPS, *figures(2)),
-)
-def depth_independent(case: Case) -> Ruling:
-    if (deep := _clean(case.final_layers, DEEP))["depth"].nunique() < 2:
+def depth_independent(final: pd.DataFrame) -> Ruling:
+    """For ε = 0.005, 0.01, 0.02 and 0.05, mean d spans at most 1 over L ≥ 8. Never separating counts as L."""
+    if (deep := final[final["depth"] >= DEEP])["depth"].nunique() < 2:
         return needs(f"two depths of at least {DEEP}")
-    spans = {epsilon: np.ptp(_mean_depths(deep, "depth", epsilon)) for epsilon in (0.005, 0.01, 0.02, 0.05)}
-    each = listed(f"{span:.3g} at ε = {epsilon}" for epsilon, span in spans.items())
-    widest = max(spans.values())
-    detail = f"The spans are {each}, where a network that never separates counts as L."
-    return ruled(widest <= 1 + ROUNDING, f"Mean d spans up to {widest:.3g}, against at most 1.", detail)
+    spans = pd.Series({epsilon: np.ptp(_mean_depths(deep, "depth", epsilon)) for epsilon in TOLERANCES})
+    return compare(f"the widest span, at ε = {spans.idxmax()}", spans.max(), "≤", 1)
 
 
-@claim(
-    "deeper-collapses",
-    "Deeper networks collapse more",
-    "the Spearman correlation of L with top-layer train CDNV is at most −0.8",
-    figures(6, 8, 10, 12, 14),
-)
-def deeper_collapses(case: Case) -> Ruling:
-    tops = _clean(case.final_layers).query("layer == depth").groupby("depth")["cdnv_train"].mean()
+def deeper_collapses(final: pd.DataFrame) -> Ruling:
+    """The Spearman correlation of L with the top layer's train CDNV is at most −0.8."""
+    tops = final.query("layer == depth").groupby("depth")["cdnv_train"].mean()
     if len(tops) < 3 or tops.hasnans:
         return needs("a finite top-layer CDNV at three depths")
-    correlation = _spearman(tops)
-    return ruled(correlation <= -0.8 + ROUNDING, f"The correlation is {correlation:.2f}, against at most -0.8.")
+    return compare("the correlation", _spearman(tops), "≤", -0.8)
 
 
-@claim(
-    "noise-deepens",
-    "Label noise raises effective depth",
-    "mean d(0.02) gains at least 1 overall, and never falls by over 0.5 between levels",
-    _NOISE_SWEEPS,
-    scope="network",
-)
-def noise_deepens(case: Case) -> Ruling:
-    if case.final_layers["noise"].nunique() < 2 or case.runs["noise"].min() > case.all_runs["noise"].min():
-        return needs("two noise levels, and a network that fits at the lower")
-    means = _mean_depths(case.final_layers, "noise", 0.02, beyond=1)
-    if means.iloc[0] > case.depths[0]:  # the depth then has no room to gain 1
-        return needs("networks that separate at the lowest noise level")
-    gain, fall = means.iloc[-1] - means.iloc[0], max(0, -means.diff().min())
-    each = listed(f"{mean:.3g} at {100 * noise:g}%" for noise, mean in means.items())
-    return ruled(
-        gain >= 1 - ROUNDING and fall <= 0.5 + ROUNDING,
-        f"Mean d(0.02) gains {gain:.3g}, against at least 1, and falls by up to {fall:.3g}, against at most 0.5.",
-        f"It is {each}, where a network that never separates counts as L + 1.",
+def noise_deepens(final: pd.DataFrame) -> Ruling:
+    """Mean d(0.02) gains at least 1, and never falls by over 0.5 between levels. Never separating counts as L + 1."""
+    means, depth = _mean_depths(final, "noise", NOISY, beyond=1), final["depth"].max()
+    if len(means) < 2 or means.get(0, depth + 1) > depth:  # or the depth has no room to gain 1
+        return needs("a clean network that fits and separates, and a noisy one that isn't dead")
+    each = (
+        f"{f'more than {depth}' if mean > depth else f'{mean:.3g}'} at {noise:.0%}" for noise, mean in means.items()
+    )
+    note = f"It is {listed(each)}."
+    return all_of(
+        compare("the gain", means.iloc[-1] - means.iloc[0], "≥", 1, note),
+        compare("the largest fall", -means.diff().min(), "≤", 0.5, note),
     )
 
 
-@claim(
-    "noise-blurs",
-    "Label noise lowers separability",
-    "the Spearman correlation of noise with train NCC accuracy, averaged over layers, is at most −0.8",
-    _NOISE_SWEEPS,
-    scope="network",
-)
-def noise_blurs(case: Case) -> Ruling:
-    if case.final_layers["noise"].nunique() < 3:
-        return needs("three noise levels")
-    correlation = _spearman(_accuracy(case.final_layers, "noise").mean(axis="columns"))
-    return ruled(correlation <= -0.8 + ROUNDING, f"The correlation is {correlation:.2f}, against at most -0.8.")
-
-
-@claim(
-    "layer-six",
-    "Under noise, the printed layer falls below the printed accuracy",
-    "it is above that accuracy when clean, and below it from the printed noise level on",
-    figures(3),
-    scope="network",
-    is_printed_value=True,
-)
-def layer_six(case: Case) -> Ruling:
-    layer, level, onset = (published()["figure3"][name] for name in ("layer", "accuracy", "noise_from"))
-    accuracy = 1 - case.final_layers[case.final_layers["layer"] == layer].groupby("noise")["ncc_train_error"].mean()
-    if 0 not in accuracy.index or (noisy := accuracy[accuracy.index >= onset]).empty:
-        return needs(f"a clean network, and one with {onset:.0%} noise or more")
-    return ruled(
-        accuracy.loc[0] > level > noisy.max(),
-        f"Layer {layer} has {accuracy.loc[0]:.4f} when clean "
-        f"and at most {noisy.max():.4f} under noise, against {level}.",
-        "The one printed network is measured.",
-    )
+def noise_blurs(final: pd.DataFrame) -> Ruling:
+    """The Spearman correlation of noise with train NCC accuracy, averaged over layers, is at most −0.8."""
+    means = final.groupby("noise")[["ncc_train_error", "ncc_test_error"]].mean()
+    if len(means) < 3:
+        return needs("three noise levels with networks that count")
+    tested = listed(f"{error:.3f} at {noise:.0%}" for noise, error in means["ncc_test_error"].items())
+    return compare("the correlation", _spearman(1 - means["ncc_train_error"]), "≤", -0.8, f"Test NCC error: {tested}.")

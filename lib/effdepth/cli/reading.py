@@ -1,6 +1,5 @@
 """The commands that read notebooks and records. None of them trains."""
 
-import json
 import textwrap
 from typing import Any
 
@@ -8,16 +7,14 @@ import click
 import pandas as pd
 
 from effdepth.catalogue import NOTEBOOKS
-from effdepth.claims.answers import Answer, answers
-from effdepth.claims.register import CLAIMS
-from effdepth.claims.verdicts import Verdict
+from effdepth.claims.answers import answers, tally
+from effdepth.claims.verdicts import claims, evidence
 from effdepth.cli import options
 from effdepth.cli.request import Request
 from effdepth.cli.witnesses import check_witnesses
 from effdepth.errors import EffdepthError
-from effdepth.presentation.answers import tally
-from effdepth.presentation.markup import to_csv, to_terminal
-from effdepth.presentation.tables import all_run_rows
+from effdepth.experiments.listing import all_run_rows
+from effdepth.notebook.markup import to_csv, to_terminal
 from effdepth.profiles import BUILT_IN, Profile
 from effdepth.wording import counted, listed
 
@@ -53,26 +50,32 @@ def runs(as_csv: bool, **asked: Any) -> None:
         click.echo(to_terminal(table.drop(columns=["images", "notebooks"])))
 
 
-def _print_verdicts(verdicts: list[Verdict]) -> None:
-    asked = {verdict.claim for verdict in verdicts}
+def _print_verdicts(verdicts: pd.DataFrame) -> None:
     untested = []
-    for claim in (claim for claim in CLAIMS if claim.id in asked):
-        if not (given := [each for each in verdicts if each.claim == claim.id and each.outcome != "not run"]):
-            untested.append(claim.id)
+    for claim in dict.fromkeys([*claims(), *verdicts["claim"]]):
+        own = verdicts[verdicts["claim"] == claim]
+        if (given := own[own["outcome"] != "not run"]).empty:
+            untested += [claim] * bool(len(own))
             continue
-        click.echo(f"{claim.id}: {claim.statement}")
-        for each in given:
-            text = f"{each.outcome:9}  {each.notebook}, {each.subject} ({each.extent}). {each.evidence}"
+        click.echo(f"{claim}: {claims().get(claim, {}).get('statement', '')}")
+        for each in given.itertuples():
+            text = f"{each.outcome:9}  {each.notebook}, {each.subject} ({each.grade}; {each.repeats}). {evidence(each)}"
             click.echo(textwrap.fill(text, 110, initial_indent="  ", subsequent_indent=" " * 13))
     if untested:
         click.echo(textwrap.fill(f"Not run: {listed(untested)}.", 110, break_on_hyphens=False))
 
 
-def _print_answers(found: list[Answer]) -> None:
-    for each in found:
-        click.echo(f"{each.answer:9}  {each.claim.id}: {each.claim.statement}")
-        click.echo(textwrap.indent(textwrap.fill(each.as_json()["evidence"], 99), " " * 11))
+def _print_answers(found: pd.DataFrame) -> None:
+    for each in found.itertuples():
+        click.echo(f"{each.answer:9}  {each.claim}: {each.statement}")
+        click.echo(textwrap.indent(textwrap.fill(each.evidence, 99), " " * 11))
     click.echo(tally(found))
+
+
+def _for_json(verdicts: pd.DataFrame) -> pd.DataFrame:
+    scales = ["paper" if grade == "paper" else "reduced" for grade in verdicts["grade"]]
+    rows = verdicts.assign(scale=scales, evidence=[evidence(each) for each in verdicts.itertuples()])
+    return rows.drop(columns=["basis", "dataset", "measure", "note"], errors="ignore")
 
 
 @click.command()
@@ -89,27 +92,32 @@ def verify(as_answers: bool, as_json: bool, witnesses: bool, **asked: Any) -> in
     from effdepth.notebook.verify import verify as compare
 
     request = Request(**asked, default_profile="cpu" if as_answers else "quick")
-    found = compare(request.named or list(NOTEBOOKS.values()), request.profile, request.overrides, request.folders)
-    claims = {verdict.claim for verdict in found.verdicts}
-    answered = [each for each in answers(found.verdicts) if each.claim.id in claims]
+    found, problems = compare(
+        request.named or list(NOTEBOOKS.values()), request.profile, request.overrides, request.folders
+    )
+    verdicts = pd.concat([each.verdicts for each in found], ignore_index=True)
+    answered = answers(verdicts).drop(columns="notebooks")
+    answered = answered[answered["claim"].isin(verdicts["claim"])]
     if as_json:
-        click.echo(json.dumps([each.as_json() for each in (answered if as_answers else found.verdicts)], indent=1))
+        click.echo((answered if as_answers else _for_json(verdicts)).to_json(orient="records", indent=1))
     elif as_answers:
         _print_answers(answered)
     else:
-        for name, table in found.tables.items():
+        for name, table in (item for each in found if not each.problems for item in each.tables.items()):
             click.echo(f"{name}\n{to_terminal(table)}\n")
         if request.profile.is_demonstration:
             click.echo("The quick profile is a demonstration, and gives no verdicts.")
         else:
-            _print_verdicts(found.verdicts)
-    for problem in found.problems:
+            _print_verdicts(verdicts)
+    for problem in problems:
         click.echo(f"effdepth: {problem}", err=True)
-    outcome = counted(len(found.problems), "disagreement") if found.problems else "no disagreement"
-    click.echo(f"Checked {counted(len(found.checked), 'executed notebook')}: {outcome}.", err=as_json)
-    if found.unexecuted:
-        click.echo(textwrap.fill(f"Not executed, so not checked: {listed(found.unexecuted)}.", 110), err=as_json)
-    return int(bool(found.problems))
+    outcome = counted(len(problems), "disagreement") if problems else "no disagreement"
+    checked = sum(each.path is not None for each in found)
+    click.echo(f"Checked {counted(checked, 'executed notebook')}: {outcome}.", err=as_json)
+    asked = request.profile.with_summaries()
+    if unexecuted := [each.notebook.id for each in found if each.path is None and each.notebook in asked]:
+        click.echo(textwrap.fill(f"Not executed, so not checked: {listed(unexecuted)}.", 110), err=as_json)
+    return int(bool(problems))
 
 
 @click.command()

@@ -18,11 +18,11 @@ from effdepth.execution.train import Resources, open_workers, train_listed, trai
 from effdepth.execution.train import plan as make_plan
 from effdepth.execution.workers import cores
 from effdepth.experiments.experiment import Experiment
+from effdepth.experiments.listing import distances
 from effdepth.files import executed_folder
+from effdepth.notebook.markup import to_terminal
 from effdepth.parameters.schema import coerce
 from effdepth.parameters.sets import as_parameters, combine
-from effdepth.presentation import tables
-from effdepth.presentation.markup import to_terminal
 from effdepth.profiles import Profile
 from effdepth.spec import Spec
 from effdepth.store import Store
@@ -96,7 +96,7 @@ def _conclude(trained: int, specs: Sequence[Spec], store: Store, resources: Reso
         if bare and not retrain:
             click.echo(f"Recorded earlier, without weights: {counted(bare, 'run')}. Add --retrain to get them.")
     if retrain and (pairs := [(record, again) for record in recorded for again in store.replicates(record.key)]):
-        click.echo(to_terminal(tables.distances(pairs)))
+        click.echo(to_terminal(distances(pairs)))
 
 
 def _train(request: Request, experiments: Mapping[str, Experiment], resources: Resources, how: dict[str, Any]) -> None:

@@ -1,28 +1,28 @@
-"""The two-stage estimate of the bound (Appendix A.2): clean networks first, then corrupted ones."""
+"""The frames of the bound: its clean networks, attempts, searches, trials and cells."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from effdepth.experiments.bound_runs import BoundRuns, Trial
 from effdepth.experiments.delta2 import Delta2
-from effdepth.experiments.experiment import Experiment, Run, Setup, depth_of
+from effdepth.experiments.experiment import depth_of
 from effdepth.experiments.searches import search_rows
-from effdepth.experiments.trials import clean_depth, indicator
 from effdepth.maths import bound
-from effdepth.parameters.schema import Settings
+from effdepth.maths.depth import first_separable
 from effdepth.record import Record
 from effdepth.spec import Spec
 
 _ON_SECOND_HALF = ["holdout_mistakes", "holdout_limit", "proof_step_error", "proof_step", "proof_step_later"]
+_ON_SECOND_HALF += ["repaired_depth"]
 _TRIAL = ["setting", "depth", "reading", "guess", "split", "corruption"]
 
 
 class Cell(NamedTuple):
-    """One value of the bound: a row of `Bound.cells`."""
+    """One value of the bound by the paper's protocol: a row of `Bound.cells`."""
 
     setting: str
     network: str
@@ -51,141 +51,8 @@ class Cell(NamedTuple):
     dataset: str
 
 
-class Trial(NamedTuple):
-    """One indicator of Equation 8."""
-
-    setting: Setup
-    depth: int
-    reading: str
-    guess: float
-    split: int
-    corruption: int
-
-    @property
-    def epsilon(self) -> float:
-        return self.setting.values.epsilon
-
-    @property
-    def is_attempted(self) -> bool:
-        """Whether the protocol is run on it. A cell's trials are counted through the splits first."""
-        values = self.setting.values
-        number = self.corruption * values.splits + self.split
-        return values.attempted_trials == "all" or number < values.attempted_trials
-
-    def search(self, blocks: int) -> Spec:
-        """The search for a witness of at most `blocks` blocks."""
-        blocks = min(blocks, self.setting.values.search_blocks or blocks)
-        return self.setting.search(blocks, self.guess, self.split, self.corruption)
-
-    def attempts(self, blocks: int) -> Iterator[Spec]:
-        """The corrupted networks that try to separate within `blocks` blocks, in seed order."""
-        values, depth = self.setting.values, blocks + (self.reading == "extra-block")
-        for seed in range(values.first_seed, values.first_seed + values.attempts):
-            yield self.setting.spec(
-                "s1+s2", depth, seed, self.guess, self.split, self.corruption, values.corrupted_epochs_share
-            )
-
-
-class Bound(Experiment):
-    names = Experiment.names - {"noise_levels"}
-    uses_splits = True
+class Bound(BoundRuns):
     delta2: Delta2 | None = None  # supplies α and δ², where it has decided them for the same data and network
-
-    def _most_runs(self, values: Settings) -> int:
-        corrupted = len(values.guesses) * values.corruptions * (values.attempts * (1 + (values.reading == "both")) + 1)
-        return len(values.depths) * values.splits * (values.seeds + corrupted)
-
-    @cached_property
-    def _clean(self) -> dict[tuple[Setup, int, int], list[Spec]]:
-        return {
-            (setting, depth, split): [setting.spec("s1", depth, seed, split=split) for seed in values.seed_numbers]
-            for setting, values in ((setting, setting.values) for setting in self.settings)
-            for depth, split in product(values.depths, range(values.splits))
-        }
-
-    @cached_property
-    def _all_trials(self) -> list[Trial]:
-        trials = []
-        for setting in self.settings:
-            values = setting.values
-            readings = ("top-layer", "extra-block") if values.reading == "both" else (values.reading,)
-            grid = product(values.depths, readings, values.guesses, range(values.splits), range(values.corruptions))
-            trials += [Trial(setting, *cell) for cell in grid]
-        return [each for each in trials if not (each.corruption and each.guess in each.setting.values.once_corrupted)]
-
-    @cached_property
-    def _trials(self) -> list[Trial]:
-        """Those on which the protocol is run."""
-        return [trial for trial in self._all_trials if trial.is_attempted]
-
-    @cached_property
-    def _searched_trials(self) -> list[Trial]:
-        """A witness has no head, so the readings don't differ for it, and the first stands for both."""
-        trials = (trial for trial in self._all_trials if trial.setting.values.search_epochs)
-        return [each for each in trials if each.reading == "top-layer" or each.setting.values.reading != "both"]
-
-    def _clean_runs(self, trial: Trial) -> list[Spec]:
-        """Those that decide the trial's depth: a dead one gives way to its retry."""
-        return [
-            self.with_retries(trial.setting, spec)[-1] for spec in self._clean[trial.setting, trial.depth, trial.split]
-        ]
-
-    def _clean_is_known(self, trial: Trial) -> bool:
-        return all(map(self.store.get, self._clean_runs(trial)))
-
-    def _blocks(self, trial: Trial) -> int | None:
-        records = map(self.record, self._clean_runs(trial))
-        return bound.blocks_to_beat([_clean_depth(record, trial.epsilon) for record in records])
-
-    def _play(self, trial: Trial) -> tuple[list[Spec], bool | None]:
-        """The attempts that a trial has come to, and its indicator, or None while that isn't known."""
-        if not self._clean_is_known(trial):
-            return [], None
-        tried, blocks = list[Spec](), self._blocks(trial)
-
-        def recorded_attempts() -> Iterator[list[float] | None]:
-            for spec in trial.attempts(blocks or 0):
-                tried.append(spec)
-                if (record := self.store.get(spec)) is None:
-                    return
-                yield None if trial.setting.is_dead(record) else record.history[-1].layers.ncc_train_error
-
-        outcome = indicator(recorded_attempts(), blocks, trial.epsilon)
-        return tried, None if tried and self.store.get(tried[-1]) is None else outcome
-
-    def _search(self, trial: Trial) -> Run | None:
-        """A trial's search, once it is known that neither its clean networks nor its attempts make it 1."""
-        if not self._clean_is_known(trial) or (blocks := self._blocks(trial)) is None:
-            return None
-        if trial.is_attempted and self._play(trial)[1] is not False:
-            return None
-        return Run(trial.setting, trial.search(blocks), trial.guess)
-
-    def first_stage(self) -> Sequence[Run]:
-        return [Run(setting, spec) for (setting, _, _), specs in self._clean.items() for spec in specs]
-
-    def needed(self) -> Sequence[Run]:
-        attempts = (Run(each.setting, spec, each.guess) for each in self._trials for spec in self._play(each)[0])
-        clean = (Run(each, spec) for each, first, _ in self.first_stage() for spec in self.with_retries(each, first))
-        return [*clean, *attempts, *filter(None, map(self._search, self._searched_trials))]
-
-    def possible_later_runs(self) -> tuple[list[Spec], list[Spec]]:
-        """At best one shallow attempt settles a trial. At worst it takes all of them, at the full depth."""
-        fewest: list[Spec] = []
-        most: list[Spec] = []
-        for trial in self._trials:
-            tried, outcome = self._play(trial)
-            if not self._clean_is_known(trial):
-                fewest.append(next(trial.attempts(1)))
-                most += trial.attempts(trial.depth)
-            elif outcome is None:
-                most += list(trial.attempts(self._blocks(trial) or 0))[len(tried) :]
-        for trial in self._searched_trials:
-            if not self._clean_is_known(trial):
-                most.append(trial.search(trial.depth))
-            elif trial.is_attempted and self._play(trial)[1] is None:
-                most.append(trial.search(self._blocks(trial) or 0))
-        return fewest, most
 
     @cached_property
     def _measured_delta2(self) -> dict[tuple[str, str, float], tuple[float, float]]:
@@ -197,12 +64,11 @@ class Bound(Experiment):
     @cached_property
     def clean(self) -> pd.DataFrame:
         """The rows of `runs` that were trained on S₁, with their hold-out limit and the proof's unstated step."""
-        extra, sizes = [], {run.spec.key: run.spec.train_size for run in self.needed()}
+        extra = []
         for _, run, record in self._described():
             if run.spec.subset == "s1":
                 extra.append(_on_second_half(record, run.setting.values.epsilon))
         clean = self.runs[self.runs["subset"] == "s1"].reset_index(drop=True)
-        clean["images"] = clean["key"].map(sizes)
         return clean.join(pd.DataFrame(extra, columns=_ON_SECOND_HALF, dtype=float))
 
     @cached_property
@@ -223,9 +89,8 @@ class Bound(Experiment):
         numbers = ["ncc_error", "earlier_error", "train_error"]
         columns = [*_TRIAL, "network", "seed", "key", *numbers]
         frame = pd.DataFrame([dict(zip(columns, row, strict=False)) for row in rows], columns=columns)
-        return frame.astype(
-            dict.fromkeys([*numbers, "guess"], float) | dict.fromkeys(["depth", "split", "corruption"], int)
-        )
+        kinds = dict.fromkeys([*numbers, "guess"], float) | dict.fromkeys(["depth", "split", "corruption"], int)
+        return self._with_settings(frame.astype(kinds))
 
     @cached_property
     def _by_corrupted_set(self) -> dict[tuple[object, ...], list[str]]:
@@ -260,6 +125,7 @@ class Bound(Experiment):
         for trial in self._trials:
             tried, outcome = self._play(trial)
             row = dict(zip(_TRIAL, (trial.setting.label, *trial[1:]), strict=True))
+            row["network"] = trial.setting.values.network(trial.depth)
             row |= {"blocks": self._blocks(trial), "indicator": outcome, "attempts": len(tried)}
             row["diverged"] = sum(trial.setting.is_dead(self.record(spec)) for spec in tried)
             row |= {"keys": " ".join(spec.key for spec in tried), "epsilon": trial.epsilon, "in_any_record": outcome}
@@ -268,6 +134,7 @@ class Bound(Experiment):
                 row |= {"any_error": error, "any_key": record.key, "in_any_record": outcome or error <= trial.epsilon}
             rows.append(row)
         columns = [
+            "network",
             "blocks",
             "indicator",
             "attempts",
@@ -281,7 +148,7 @@ class Bound(Experiment):
         trials = pd.DataFrame(rows, columns=_TRIAL + columns).astype({"blocks": float, "any_error": float})
         best = self.attempts.sort_values("ncc_error", kind="stable").drop_duplicates(_TRIAL)
         best = best[[*_TRIAL, "ncc_error", "earlier_error", "train_error"]].rename(columns={"ncc_error": "least_error"})
-        return trials.astype(best.dtypes[_TRIAL[1:]].to_dict()).merge(best, how="left")
+        return self._with_settings(trials.astype(best.dtypes[_TRIAL[1:]].to_dict()).merge(best, how="left"))
 
     @cached_property
     def searches(self) -> pd.DataFrame:
@@ -299,18 +166,37 @@ class Bound(Experiment):
 
     @cached_property
     def witnessed(self) -> pd.DataFrame:
-        """A row for each trial of the settings that search. `indicator` is the bound's, and `protocol` SGD's alone."""
+        """A row for each trial, attempted or not. `indicator` is the bound's, with witnesses, and `protocol` SGD's alone.
+
+        `keys`, `test_error` and `holdout_limit` are of its clean networks. α and δ² are as measured, or else 1 and 0.
+        """
         rows = []
-        for trial in self._searched_trials:
-            blocks, search = self._blocks(trial), self._search(trial)
+        for trial in self._all_trials:
+            setting, blocks, search = trial.setting, self._blocks(trial), self._search(trial)
             protocol = self._play(trial)[1] if trial.is_attempted else None
             witness = self._witness(trial, blocks) if blocks else None
-            row = (trial.setting.facts.name, trial.setting.values.network(trial.depth), trial.setting.grade, blocks)
-            outcome = (protocol, search and search.spec.key, witness, bool(blocks is None or protocol or witness))
-            rows.append((trial.setting.label, *trial[1:], *row, *outcome))
-        columns = [*_TRIAL, "dataset", "network", "grade", "blocks", "protocol", "search", "witness", "indicator"]
-        kinds = {"blocks": "Int64", "protocol": "boolean", "search": "str", "witness": "str", "indicator": bool}
-        return pd.DataFrame(rows, columns=columns).astype(kinds | {"guess": float, "depth": int})
+            network = setting.values.network(trial.depth)
+            terms = self._measured_delta2.get((setting.facts.fingerprint, network, trial.guess), (1.0, 0.0))
+            asked = (network, blocks, setting.values.attempts, trial.is_searched, search and search.spec.key)
+            outcome = (protocol, witness, bool(blocks is None or protocol or witness))
+            rows.append((setting.label, *trial[1:], *asked, *outcome, *terms))
+        kinds = {"network": "str", "blocks": "Int64", "most_attempts": int, "searched": bool, "search": "str"}
+        kinds |= {"protocol": "boolean", "witness": "str", "indicator": bool, "alpha": float, "delta2": float}
+        trials = pd.DataFrame(rows, columns=[*_TRIAL, *kinds]).astype(kinds | self.trials.dtypes[_TRIAL].to_dict())
+        clean = self.clean.assign(**self.clean[["test_error", "holdout_limit"]].mask(self.clean["dead"]))
+        splits = clean.groupby(["setting", "depth", "split"], as_index=False).agg(
+            keys=("key", " ".join), test_error=("test_error", "mean"), holdout_limit=("holdout_limit", "max")
+        )
+        attempted = self.trials[[*_TRIAL, "least_error", "train_error"]]
+        return self._with_settings(trials.merge(splits, how="left").merge(attempted, how="left"))
+
+    @cached_property
+    def attempt_curves(self) -> pd.DataFrame:
+        """A row for each attempt and measured epoch, with its least NCC error within the blocks to beat."""
+        attempts = self.attempts[[*_TRIAL, "key"]].merge(self.trials[[*_TRIAL, "blocks"]])
+        layers = attempts.merge(self.layers[["setting", "key", "epoch", "layer", "ncc_train_error", "train_error"]])
+        within = layers[layers["layer"] <= layers["blocks"]].groupby([*_TRIAL, "key", "epoch"], sort=False)
+        return self._with_settings(within[["ncc_train_error", "train_error"]].min().reset_index())
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -352,14 +238,7 @@ class Bound(Experiment):
                     dataset=setting.facts.name,
                 )
             )
-        return pd.DataFrame(rows, columns=Cell._fields)
-
-
-def _clean_depth(record: Record, epsilon: float) -> int | None:
-    if record.ending is None:
-        return None
-    last = record.history[-1]
-    return clean_depth(last.layers.depth(epsilon), last.train_error)
+        return self._with_settings(pd.DataFrame(rows, columns=Cell._fields))
 
 
 def _fewest_errors(record: Record, blocks: int) -> float:
@@ -382,7 +261,8 @@ def _on_second_half(record: Record, epsilon: float) -> dict[str, Any]:
     if ending is None or ending.holdout_mistakes is None or ending.proof_step_errors is None:
         return {}
     limit = bound.holdout_limit(ending.holdout_mistakes, record.spec.train_size)
-    row = {"holdout_mistakes": ending.holdout_mistakes, "holdout_limit": limit}
+    row: dict[str, Any] = {"holdout_mistakes": ending.holdout_mistakes, "holdout_limit": limit}
+    row["repaired_depth"] = first_separable(ending.proof_step_errors, None, epsilon)
     if depth := depth_of(record, epsilon):
         error = ending.proof_step_errors[depth - 1]
         row |= {"proof_step_error": error, "proof_step": error <= epsilon}

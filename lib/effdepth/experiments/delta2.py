@@ -53,5 +53,7 @@ class Delta2(Experiment):
                     rows.append((*head, guess, round(larger / guess - 1, 9), float(share), float(ties), *counts))
         columns = ["setting", "fingerprint", "network", "guess", "alpha", "delta2", "ties"]
         table = pd.DataFrame(rows, columns=[*columns, "splits", "never_separate", "diverged_splits"])
+        keys = self.runs.groupby(["setting", "network"])["key"].agg(" ".join).rename("keys")
+        table = self._with_settings(table.join(keys, on=["setting", "network"]))
         # Where most networks never separate, no depth can exceed another, and a share of 0 measures nothing.
         return table.assign(decided=(table["splits"] > 1) & (2 * table["never_separate"] <= table["splits"]))

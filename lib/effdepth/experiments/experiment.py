@@ -1,7 +1,8 @@
 """What all experiments share: turning settings into run specs, and records into tidy rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
@@ -14,8 +15,8 @@ from effdepth.experiments import grades
 from effdepth.experiments.trials import FITS, is_dead
 from effdepth.maths.norms import NAMES as NORM_NAMES
 from effdepth.parameters.schema import NAMES, Settings
-from effdepth.record import Record
-from effdepth.spec import SEARCH_BATCH, Spec, Subset
+from effdepth.record import Layers, Measurement, Record
+from effdepth.spec import SEARCH_BATCH, ProbePoint, Spec, Subset
 from effdepth.store import Store
 from effdepth.wording import listed
 
@@ -27,6 +28,9 @@ MOST_RUNS = 200_000
 _OF_EVERY_SEARCH = {"learning_rate": 0, "milestones": (), "decay": 1, "weight_decay": 0, "precision": "float32"}
 _OF_EVERY_SEARCH |= {"augmentation": "none", "probe_point": "output", "measure_on": "plain"}
 _OF_EVERY_SEARCH |= {"measure_every": 0, "measure_last": 1}
+_OF_A_RUN = {"architecture", "width", "epochs", "batch_size", "learning_rate", "decay", "weight_decay"}
+_OF_A_RUN |= {"augmentation", "precision", "probe_point", "measure_on"}
+_OF_ITS_SET = {"depth", "split", "corruption", "seed", "subset", "train_size", "random_labels"}
 _LABELS = {
     "train_size": "m = {:,}",
     "recipe": "recipe {}",
@@ -118,6 +122,13 @@ class Setup:
             rival=values.rival,
         )
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """What each row of a frame says of its setting."""
+        data = {"dataset": self.facts.name, "data": self.facts.title, "guessing_error": 1 - 1 / self.facts.classes}
+        own = self.values.model_dump(include={"recipe", "epsilon", "corrupted_epochs_share", *_OF_A_RUN})
+        return {"setting": self.label, "family": self.values.family, "grade": self.grade} | data | own
+
     def is_dead(self, record: Record) -> bool:
         """Whether a run diverged or learnt nothing. That is a failure to train, and no evidence of anything."""
         if record.ending is None:
@@ -132,7 +143,7 @@ class Setup:
         return self.spec("s1+s2", blocks, self.values.first_seed, guess, split, corruption).but(
             allowed_errors=share_of(self.values.epsilon, 2 * self.size),
             all_wrong=self.values.redraw == "other-class",
-            epochs=self.values.search_epochs,
+            epochs=max(1, self.values.search_epochs),
             batch_size=min(SEARCH_BATCH, self.size),
             **_OF_EVERY_SEARCH,
         )
@@ -153,9 +164,11 @@ def depth_of(record: Record, epsilon: float) -> int | None:
     return record.history[-1].layers.depth(epsilon)
 
 
-def fits(setting: Setup, record: Record) -> bool:
-    """Whether a run counts in the claims. A corrupted network that learns and doesn't fit is an ordinary result."""
-    return not setting.is_dead(record) and (record.spec.random_labels > 0 or record.history[-1].train_error <= FITS)
+def status_of(setting: Setup, record: Record) -> str:
+    """Only a run that "fits" counts in the claims. So does a corrupted one that learns and doesn't fit its labels."""
+    if setting.is_dead(record):
+        return "dead" if record.ending else "diverged"
+    return "fits" if record.spec.random_labels or record.history[-1].train_error <= FITS else "did not fit"
 
 
 class Experiment:
@@ -275,27 +288,20 @@ class Experiment:
         return {again.digest for again in self.replicates()}
 
     def _described(self) -> Iterator[tuple[dict[str, Any], Run, Record]]:
+        """Each trained run, with the columns that every frame has."""
         trained = (run for run in self.needed() if not run.spec.is_search)
         for run in {(run.setting.label, run.noise, run.spec.key): run for run in trained}.values():
-            spec = run.spec
-            row = {
-                "setting": run.setting.label,
-                "network": spec.network,
-                "depth": spec.depth,
-                "noise": run.noise,
-            }
-            record = self.record(spec)
-            row |= {"split": spec.split, "seed": spec.seed, "key": spec.key}
-            yield (
-                row
-                | {
-                    "grade": run.setting.grade,
-                    "fits": fits(run.setting, record),
-                    "epsilon": run.setting.values.epsilon,
-                },
-                run,
-                record,
-            )
+            spec, record = run.spec, self.record(run.spec)
+            row = {"key": spec.key, "network": spec.network, "noise": run.noise} | run.setting.columns
+            row |= spec.model_dump(include=_OF_A_RUN | _OF_ITS_SET)
+            row |= {"images": spec.images, "milestones": " ".join(map(str, spec.milestones))}
+            status = status_of(run.setting, record)
+            yield row | {"status": status, "fits": status == "fits"}, run, record
+
+    def _with_settings(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """`frame`, with the columns of each row's setting."""
+        settings = pd.DataFrame([each.columns for each in self.settings]).set_index("setting")
+        return frame.join(settings.drop(columns=frame.columns, errors="ignore"), on="setting")
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -303,34 +309,43 @@ class Experiment:
         numbers = ["train_error", "test_error", "effective_depth", "other_point_depth", *NORM_NAMES]
         rows = []
         for row, run, record in self._described():
-            row |= {"subset": run.spec.subset, "random_labels": run.spec.random_labels}
-            row |= {"data": run.setting.facts.title, "epochs": run.spec.epochs, "corruption": run.spec.corruption}
             row |= {"diverged": record.ending is None, "dead": run.setting.is_dead(record)} | dict.fromkeys(numbers)
             if ending := record.ending:
                 last, epsilon = record.history[-1], run.setting.values.epsilon
                 other = next(layers for point, layers in ending.points.items() if point != run.spec.probe_point)
                 row |= {"train_error": last.train_error, "test_error": last.test_error} | ending.log10_bounds
-                row["effective_depth"] = depth_of(record, epsilon)
-                row["other_point_depth"] = other.depth(epsilon)
+                row |= {"effective_depth": depth_of(record, epsilon), "other_point_depth": other.depth(epsilon)}
             rows.append(row)
         return pd.DataFrame(rows).astype(dict.fromkeys(numbers, float))
+
+    def _by_layer(self, chosen: Callable[[Record], Iterable[tuple[Measurement, ProbePoint, Layers]]]) -> pd.DataFrame:
+        described, rows, probes = list(self._described()), [], list(Layers.model_fields)
+        for number, (_, _, record) in enumerate(described):
+            for at, point, layers in chosen(record) if record.ending else ():
+                by_layer = zip_longest(*(getattr(layers, name) or () for name in probes))
+                whole = (number, at.epoch, point, at.train_error, at.test_error)
+                rows += [(*whole, layer, *values) for layer, values in enumerate(by_layer, 1)]
+        measured = pd.DataFrame(
+            rows, columns=["run", "epoch", "probe_point", "train_error", "test_error", "layer", *probes]
+        )
+        runs = pd.DataFrame([row for row, _, _ in described]).drop(columns="probe_point")
+        return runs.iloc[measured.pop("run")].reset_index(drop=True).join(measured.astype(dict.fromkeys(probes, float)))
 
     @cached_property
     def layers(self) -> pd.DataFrame:
         """A row for each layer at each measured epoch, of the runs that didn't diverge."""
-        probes = ["ncc_train_error", "ncc_test_error", "cdnv_train", "cdnv_test"]
-        columns = ["setting", "network", "depth", "noise", "split", "seed", "key", "grade", "fits", "epsilon"]
-        columns += ["epoch", "train_error", "test_error", "layer", *probes]
-        rows = [
-            (*row.values(), each.epoch, each.train_error, each.test_error, layer, *values)
-            for row, _, record in self._described()
-            if record.ending
-            for each in record.history
-            for layer, values in enumerate(zip(*(getattr(each.layers, name) for name in probes), strict=True), 1)
-        ]
-        return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(probes, float) | {"fits": bool})
+        return self._by_layer(lambda record: ((at, record.spec.probe_point, at.layers) for at in record.history))
 
     @cached_property
     def final_layers(self) -> pd.DataFrame:
         """The rows of `layers` at the end of training."""
         return self.layers[self.layers["epoch"] == self.layers.groupby("key")["epoch"].transform("max")]
+
+    @cached_property
+    def final_points(self) -> pd.DataFrame:
+        """As `final_layers`, but at both probe points."""
+        return self._by_layer(
+            lambda record: (
+                ((record.history[-1], *each) for each in record.ending.points.items()) if record.ending else ()
+            )
+        )

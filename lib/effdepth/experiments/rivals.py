@@ -30,15 +30,9 @@ class Rivals(Sweep):
         for run in self.needed():
             record = self.record(run.spec)
             if record.ending and record.ending.terms:
-                last, facts = record.history[-1], run.setting.facts
-                row = {"method": run.spec.rival, "dataset": facts.name, "data": facts.title, "grade": run.setting.grade}
-                row |= {"key": record.key}
+                last = record.history[-1]
+                row = {"method": run.spec.rival, "network": run.spec.network, "key": record.key} | run.setting.columns
                 numbers = {"seed": run.spec.seed, "epochs": last.epoch, "minutes": (record.origin.seconds or 0) / 60}
                 rows.append(row | numbers | {"test_error": last.test_error} | record.ending.terms)
         first = ["method", "dataset", "data", "grade", "key", "seed", "epochs", "minutes", "test_error", "bound"]
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=first)
-
-    def of(self, method: str, *terms: str) -> pd.DataFrame:
-        """One method's rows of `runs`, with some of their terms and the bound. There may be none."""
-        rows = self.runs[self.runs["method"] == method].set_index(["data", "seed"])
-        return rows.reindex(columns=[*terms, "bound"]).astype(float)

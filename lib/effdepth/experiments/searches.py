@@ -13,7 +13,7 @@ from effdepth.spec import Spec
 from effdepth.store import Store
 
 COLUMNS = ["key", "dataset", "network", "guess", "split", "corruption", "images", "errors", "allowed", "found"]
-COLUMNS += ["all_wrong", "blocks", "epochs", "budget", "seconds", "data", "setting"]
+COLUMNS += ["all_wrong", "blocks", "epochs", "budget", "seconds", "data", "family", "setting"]
 
 
 def search_rows(experiment: Experiment, runs: Iterable[Run]) -> pd.DataFrame:
@@ -38,9 +38,19 @@ def search_rows(experiment: Experiment, runs: Iterable[Run]) -> pd.DataFrame:
             "budget": spec.epochs,
             "seconds": record.origin.seconds,
             "data": setting.facts.title,
+            "family": f"{spec.architecture.upper()}-L-{spec.width}",
             "setting": setting.label,
         }
-    kinds = {"errors": "Int64", "epochs": "Int64", "found": bool, "all_wrong": bool, "guess": float, "seconds": float}
+    kinds = {
+        "errors": "Int64",
+        "images": int,
+        "blocks": int,
+        "epochs": "Int64",
+        "found": bool,
+        "all_wrong": bool,
+        "guess": float,
+        "seconds": float,
+    }
     return pd.DataFrame(rows.values(), columns=COLUMNS).astype(kinds)
 
 

@@ -21,7 +21,7 @@ class Uniformity(Sweep):
     def runs(self) -> pd.DataFrame:
         """These trainings are brief, so only a dead network counts as one that didn't fit."""
         runs = super().runs
-        return runs.assign(fits=~runs["dead"])
+        return runs.assign(fits=~runs["dead"], status=runs["status"].replace("did not fit", "fits"))
 
     @cached_property
     def mistakes(self) -> pd.DataFrame:
@@ -51,7 +51,7 @@ class Uniformity(Sweep):
             for name, (wrong, shuffled) in self._groups.items()
             for image, shares in enumerate(zip(wrong.mean(0), shuffled[0] / len(wrong), strict=True))
         ]
-        return pd.DataFrame(rows, columns=["setting", "network", "image", "frequency", "shuffled"])
+        return self._with_settings(pd.DataFrame(rows, columns=["setting", "network", "image", "frequency", "shuffled"]))
 
     @cached_property
     def statistics(self) -> pd.DataFrame:
@@ -64,4 +64,5 @@ class Uniformity(Sweep):
         ratios = ["deviation_over_mean", "variance_over_mean"]
         columns = ["setting", "network", "networks", "test_error", *ratios]
         columns += [f"shuffled_{each}" for each in ratios] + [f"error_of_{each}" for each in ratios]
-        return pd.DataFrame(rows, columns=columns)
+        keys = self.runs[self.runs["fits"]].groupby(["setting", "network"])["key"].agg(" ".join).rename("keys")
+        return self._with_settings(pd.DataFrame(rows, columns=columns).merge(keys.reset_index()))

@@ -58,3 +58,9 @@ def effective_depth(
     return first_separable(
         errors, given.get("leave_one_out_error") if isinstance(given, pd.DataFrame) else None, epsilon
     )
+
+
+def depths_at(layers: pd.DataFrame, epsilon: float) -> pd.Series:
+    """Each run's effective depth, by key, from a frame with a row for each of its layers. NaN if none separates."""
+    within = separates(layers["ncc_train_error"], layers["leave_one_out_error"], epsilon)
+    return layers["layer"].where(within).groupby(layers["key"], sort=False).min()

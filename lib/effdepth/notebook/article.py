@@ -1,100 +1,81 @@
-"""`Article`: the little that a notebook needs besides its prose."""
+"""`Article`: the little that a notebook needs besides its own prose, pandas and seaborn."""
 
+import hashlib
+import inspect
+import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import scrapbook
 from IPython.display import Image, Markdown, clear_output, display
+from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
 from effdepth.catalogue import NOTEBOOKS
-from effdepth.claims.register import claims_of
-from effdepth.claims.verdicts import judge
+from effdepth.claims import verdicts
+from effdepth.errors import EffdepthError
 from effdepth.execution.train import Resources, train_missing
-from effdepth.experiments.bound import Bound
-from effdepth.experiments.rivals import Rivals
-from effdepth.files import STAGE_VARIABLE, Folders, figures_folder, write_atomically
-from effdepth.notebook.namespace import REPLAYED, read_parameters
-from effdepth.notebook.scraps import Results, Table, glue_view
-from effdepth.plots.style import render
-from effdepth.presentation import markup, scale, tables
-from effdepth.presentation.answers import verdict_list
-from effdepth.presentation.markup import escape
+from effdepth.experiments import grades, listing
+from effdepth.files import STAGE_VARIABLE, Folders, figures_folder, write_together
+from effdepth.notebook import header, markup
+from effdepth.notebook.markup import escape
+from effdepth.notebook.namespace import read_parameters
+from effdepth.notebook.scraps import glue_frame, glue_view
+from effdepth.notebook.style import render, unset_style
 from effdepth.profiles import paper_experiment
 from effdepth.store import Store
-from effdepth.wording import counted
 
-DEMONSTRATION = (
-    "**This is a demonstration.** The quick profile is tuned to show the argument in minutes, "
-    "with small networks and few repeats. It gives no verdict on the paper."
-)
-View = Callable[[pd.DataFrame], pd.DataFrame]
+# `effdepth verify` sets this to the digests of the records that the checked copy showed unasked, such as replicates.
+REPLAY_VARIABLE = "EFFDEPTH_REPLAY"
+_RUNS_SHOWN = 24
 
 
 def show(*paragraphs: str) -> None:
     display(Markdown("\n\n".join(filter(None, paragraphs))))
 
 
-def bullets(sentences: Iterable[str]) -> str:
-    return "\n".join(f"- {escape(sentence)}" for sentence in sentences)
-
-
-def captioned(caption: str, profile: str, name: str, *endings: str) -> str:
-    """A caption with links to its files, as seen from an executed notebook."""
+def captioned(caption: str, profile: str, name: str, ending: str) -> str:
+    """A caption with a link to its file, as seen from an executed notebook."""
     folder = figures_folder(Path("../../.."), profile).as_posix().replace(" ", "%20")
-    return f"*{escape(caption)}* " + " ".join(f"[{end.upper()}]({folder}/{name}.{end})" for end in endings)
+    return f"*{escape(caption)}* [{ending.upper()}]({folder}/{name}.{ending})"
 
 
 class Article:
-    """Shows a notebook's results with captions made from its parameters, saves them, and glues them."""
+    """Shows a notebook's figures, tables and verdicts, saves them, and glues them as scraps."""
 
     def __init__(self, notebook_id: str, namespace: Mapping[str, Any]) -> None:
-        """Check the parameters in `namespace`, the notebook's globals, and show how they differ from the paper's."""
+        """Check the parameters in `namespace`, which is the notebook's globals."""
         self._notebook, self._folders = NOTEBOOKS[notebook_id], Folders.find()
         self._profile, overrides = read_parameters(self._notebook, namespace)
         store = Store(self._folders.store)
         self._experiment = self._profile.experiment(self._notebook, store, [overrides])
         self._paper = paper_experiment(self._notebook, store)
-        self._replayed: Results | None = namespace.get(REPLAYED)
-        if self._replayed:
-            self._experiment.only_seen = set(self._replayed.seen_unasked)
-        self._results = Results(
-            notebook=notebook_id,
-            profile=self._profile.name,
-            parameters=self._experiment.parameters(),
-            is_customised=not self._profile.file(self._notebook).exists()
-            or self._experiment.parameters() != self._profile.experiment(self._notebook, store).parameters(),
-        )
-        opening = f"Profile **{escape(self._profile.name)}**{', with changes' if self._results.is_customised else ''}."
-        show(DEMONSTRATION if self._profile.is_demonstration else "", f"{opening} {self._differences()}")
-        if accounts := self._experiment.accounts:
-            show(*map(escape, accounts))
-
-    def _differences(self) -> str:
-        if self._paper is None:
-            return "The paper has no such experiment."
-        yardstick = NOTEBOOKS[self._notebook.compared_with or self._notebook.id]
-        whose = f"the paper's own for {yardstick.item}" if yardstick.is_papers else "the methods' own"
-        if not yardstick.is_papers and all(each.grade == "paper" for each in self._experiment.settings):
-            return "Each method that is run here has its own settings."
-        if (different := scale.differences(self._experiment, self._paper)).empty:
-            return f"The settings are {whose}, as the `paper` profile gives them."
-        return f"These settings differ from {whose}:\n\n{markup.to_markdown(different)}"
+        if REPLAY_VARIABLE in os.environ:
+            self._experiment.only_seen = set(os.environ[REPLAY_VARIABLE].split())
+        parameters = self._experiment.parameters()
+        is_customised = not self._profile.file(self._notebook).exists()
+        is_customised = is_customised or parameters != self._profile.experiment(self._notebook, store).parameters()
+        self._about: dict[str, Any] = {"profile": self._profile.name, "is_customised": is_customised}
+        self._about |= {"parameters": parameters, "scale": "", "figures": {}, "tables": {}, "findings": []}
+        self._verdicts, self._digest = [verdicts.not_run([], "")], hashlib.sha256()
+        plt.style.use(unset_style())
+        if self._profile.is_demonstration:
+            show(header.DEMONSTRATION)
 
     def experiment(self) -> Any:
         """The notebook's experiment, with every run in hand. Those that are missing are trained first."""
         if train_missing({self._notebook.id: self._experiment}, self._folders.data, Resources()):
             clear_output()  # the progress bar
-        self._results.scale = scale.scale_line(self._experiment)
-        diverged = [record for record in self._experiment.records() if record.ending is None]
-        warning = (
-            f"**{counted(len(diverged), 'run')} diverged**, and no average or curve includes "
-            f"{'it' if len(diverged) == 1 else 'them'}: {', '.join(f'`{record.key}`' for record in diverged[:20])}."
-        )
-        show(f"**Scale.** {escape(self._results.scale)}", warning if diverged else "")
+        if not any(record.ending for record in self._experiment.records()):
+            raise EffdepthError(
+                f"Every run of {self._notebook.id} diverged, so it has nothing to show. Lower learning_rate."
+            )
+        self._about["scale"] = header.scale_line(self._experiment)
+        name = f"Profile **{escape(self._profile.name)}**{', with changes' * self._about['is_customised']}."
+        show(name, *header.paragraphs(self._notebook, self._experiment, self._paper))
         return self._experiment
 
     def other(self, notebook_id: str) -> Any:
@@ -106,91 +87,89 @@ class Article:
 
     def _save(self, name: str, files: Mapping[str, bytes]) -> None:
         folder = figures_folder(Path(os.environ.get(STAGE_VARIABLE) or self._folders.out), self._profile.name)
-        for ending, content in files.items():
-            write_atomically(folder / f"{name}.{ending}", content)
+        write_together({folder / f"{name}.{ending}": content for ending, content in files.items()})
 
-    def figure(self, figure: Figure, caption: str, name: str = "", measured: bool = True, scale: str = "") -> None:
+    def figure(self, figure: Figure, caption: str, name: str = "", scale: str = "") -> None:
         """The notebook's main figure, or with `name` a further one.
 
-        The experiment's scale and grade are written under it. Give `scale` if it shows fewer runs, or others too.
+        The experiment's scale and grade are written under it. Give `scale` if it shows other runs, or none.
         """
-        name = f"{self._notebook.id}_{name}" if name else self._notebook.name
-        line = (scale or self._results.scale) if measured else "An illustration: no network was trained for it."
-        files = {} if self._replayed else render(figure, line)  # pictures differ between systems, and aren't compared
+        name, scale = f"{self._notebook.id}_{name}" if name else self._notebook.name, scale or self._about["scale"]
+        files = {} if REPLAY_VARIABLE in os.environ else render(figure, scale)  # pictures differ between systems
+        plt.close(figure)
         self._save(name, files)
-        self._results.figures[name] = f"{caption} {line}"
-        glue_view("figure", name, Image(files.get("png", b""), format="png", alt=caption))
-        show(captioned(self._results.figures[name], self._profile.name, name, "pdf"))
+        self._about["figures"][name] = f"{caption} {scale}"
+        glue_view(f"{name}.png", Image(files.get("png", b""), format="png", alt=caption))
+        show(captioned(f"{caption} {scale}", self._profile.name, name, "pdf"))
 
-    def _write_table(self, name: str, table: pd.DataFrame, caption: str, view: View | None, missing: str) -> Table:
-        files, rows = markup.to_files(table), view(table) if view else table
-        self._save(name, {ending: text.encode() for ending, text in files.items()})
-        shown = markup.to_markdown(rows, missing) if len(rows) else "There are none."
-        glue_view("table", name, Markdown(shown))
+    def _write_table(self, name: str, table: pd.DataFrame, caption: str, shown: pd.DataFrame, missing: str) -> None:
+        self._digest.update((csv := markup.to_csv(table).encode()) + caption.encode())
+        self._save(name, {"csv": csv, "tex": markup.to_latex(table).encode()})
+        glue_view(name, Markdown(markup.to_markdown(shown, missing) if len(shown) else "There are none."))
         show(captioned(caption, self._profile.name, name, "csv"))
-        return Table(caption=caption, csv=files["csv"], markdown=shown)
 
     def table(
         self,
-        make: pd.DataFrame | Callable[[Any], pd.DataFrame],
+        table: pd.DataFrame,
         caption: str,
         name: str = "",
-        view: View | None = None,
+        view: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
         missing: str = "",
     ) -> None:
-        """Show a table, and save it as CSV and LaTeX. `make` is a DataFrame, or a function of the experiment.
+        """Show a table, save it as CSV and LaTeX, and glue it under `name`.
 
-        `name` names its files. With `view`, only that view of it is shown. `missing` stands in its empty cells.
+        With `view`, only that view of it is shown. `missing` stands in its empty cells.
         """
-        table = make(self._experiment) if callable(make) else make
-        name = f"{self._notebook.id}_{name or getattr(make, '__name__', f'table{len(self._results.tables) + 1}')}"
-        if any(table.index.names):
-            table = table.reset_index()
-        self._results.tables[name] = self._write_table(name, table, caption, view, missing)
+        name = name or f"table{len(self._about['tables']) + 1}"
+        table = table.reset_index(drop=not any(table.index.names))
+        file = name if name == self._notebook.id else f"{self._notebook.id}_{name}"
+        self._about["tables"][file] = {"scrap": name, "caption": caption}
+        glue_frame(name, table)
+        self._write_table(file, table, caption, view(table) if view else table, missing)
 
-    def agree(self, derived: Any, library: Any, tolerance: float = 1e-7) -> None:
-        """Stop unless values derived in the notebook are those that the library computed for the claims."""
-        ours, theirs = (np.asarray(values, float) for values in (derived, library))
-        np.testing.assert_equal(ours.shape, theirs.shape, "The notebook and the library have different rows.")
-        np.testing.assert_allclose(ours, theirs, tolerance, 1e-12, err_msg="The notebook and the library disagree.")
-        show(f"✓ The library has the same {counted(ours.size, 'value')}." if ours.size else "Not measured.")
+    def shipped(self, text: str, holds: Callable[[], object]) -> None:
+        """Prose about the results that ship with the package. It is shown only beside them, and checked against them."""
+        if self._profile.name == "cpu" and not self._about["is_customised"]:
+            if not holds():
+                raise EffdepthError(f"The records no longer bear out this text of {self._notebook.name}: {text}")
+            self._about["findings"].append(text)
+            show(text)
 
-    def say(self, text: str) -> None:
-        show(escape(text))
-
-    def find(self, sentences: list[str]) -> None:
-        """Show findings, and keep them for the summary."""
-        self._results.findings += sentences
-        show(bullets(sentences or ["No run finished, so nothing is measured."]))
-
-    def _show_verdicts(self) -> None:
+    def judge(self, frame: pd.DataFrame, rule: verdicts.Rule, by: Sequence[str] = ("setting",)) -> None:
+        """Show a rule, and its verdict on each group of `frame`. A demonstration gives none."""
         if self._profile.is_demonstration:
-            show("**Verdicts.** A demonstration gives none. The `cpu` and `paper` profiles do.")
-        else:
-            self._results.verdicts = judge(self._notebook.id, self._experiment, self._paper)
-            show(verdict_list(self._notebook.id, self._results.verdicts))
-
-    def _show_runs(self) -> None:
-        experiment, prefix = self._experiment, self._notebook.id
-        if isinstance(experiment, Bound) and len(experiment.trials):
-            show("**Trials.** Each is one indicator of F. The file has a row for each, with the keys of its networks.")
-            caption = (
-                "For each cell: the least NCC error of a trial, that network's train error, and the trials' median."
-            )
-            self._write_table(f"{prefix}_trials", tables.trials(experiment), caption, tables.trials_by_cell, "")
-        show(f"**Runs.** {escape(scale.provenance(experiment))} `effdepth train --key KEY --retrain` repeats one.")
-        runs = tables.run_rows(experiment)
-        caption = f"{len(tables.first_runs(runs))} of the {counted(len(runs), 'run')}. The file has all."
-        no_depth = "not probed" if isinstance(experiment, Rivals) else "none"
-        self._write_table(f"{prefix}_runs", runs, caption, tables.first_runs, no_depth)
-        if len(again := tables.replicate_distances(experiment)):
-            show("**Trained again.** Replicates never replace a record.", markup.to_markdown(again))
+            return
+        runs = self._experiment.runs
+        given = verdicts.judge(frame, rule, by, runs)
+        papers = [run.spec for run in (self._paper or self._experiment).first_stage()]
+        counts = pd.Series({spec.key: spec.dataset for spec in papers}).value_counts()
+        self._verdicts.append(given.assign(paper_runs=given["dataset"].map(counts).fillna(counts.iloc[0])))
+        claim = verdicts.claim_of(rule)
+        statement = verdicts.claims().get(claim, {}).get("statement", claim)
+        source = "" if rule.__module__ == "__main__" else f"```python\n{inspect.getsource(rule)}```"
+        table = given.assign(evidence=[verdicts.evidence(each) for each in given.itertuples()])
+        table = markup.to_markdown(table[["subject", "outcome", "evidence", "grade", "repeats"]])
+        show(f"### {escape(statement)}", f"The rule `{claim}`: {escape(inspect.getdoc(rule) or '')}", source, table)
 
     def close(self) -> None:
-        """Show the verdicts and the runs behind them, and glue everything for the summaries."""
-        if claims_of(self._notebook.id):
-            self._show_verdicts()
-        self._show_runs()
-        self._results.runs = {record.key: record.digest for record in self._experiment.records()}
-        self._results.seen_unasked = sorted(self._experiment.seen_unasked())
-        self._results.glue()
+        """Show the runs behind the results, and glue the verdicts and what the summaries need to know."""
+        experiment, runs = self._experiment, listing.run_rows(self._experiment)
+        show(f"{escape(header.provenance(experiment))} `effdepth train --key KEY --retrain` repeats one.")
+        first = runs.sort_values("grade", key=lambda grade: grade == "stand-in", kind="stable").head(_RUNS_SHOWN)
+        first = first.drop(columns=["images", "epochs", "corruption", "grade"])
+        self._write_table(f"{self._notebook.id}_runs", runs, f"{len(first)} of {len(runs):,} runs.", first, "none")
+        if pairs := [(experiment.record(again.spec), again) for again in experiment.replicates()]:
+            again = listing.distances(pairs, experiment.settings[0].values.epsilon)
+            show("**Trained again.** Replicates never replace a record.", markup.to_markdown(again))
+        given = pd.concat(self._verdicts[1:] or self._verdicts, ignore_index=True).assign(notebook=self._notebook.id)
+        glue_frame("verdicts", given[verdicts.COLUMNS].astype({"runs": int, "paper_runs": int}))
+        glue_frame(
+            "runs", pd.DataFrame([(each.key, each.digest) for each in experiment.records()], columns=["key", "digest"])
+        )
+        self._about |= {
+            "grade": grades.best(each.grade for each in experiment.settings),
+            "minutes": header.minutes(experiment),
+        }
+        self._digest.update((markup.to_csv(given) + json.dumps(self._about)).encode())
+        extra = {"seen_unasked": sorted(experiment.seen_unasked()), "digest": self._digest.hexdigest()[:12]}
+        scrapbook.glue("about", self._about | extra, encoder="json")

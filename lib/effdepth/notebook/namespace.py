@@ -1,15 +1,14 @@
 """The parameters that a running notebook was given, by `effdepth run`, by bare papermill or by hand."""
 
 import ast
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from effdepth.catalogue import Notebook
-from effdepth.parameters.schema import NAMES
+from effdepth.parameters.schema import NAMES, Settings
 from effdepth.parameters.sets import ParameterSet
 from effdepth.profiles import Profile
-
-REPLAYED = "_effdepth_replayed"  # `effdepth verify` puts the results that it is checking under this name
 
 
 def _injected(namespace: Mapping[str, Any]) -> list[str]:
@@ -19,12 +18,25 @@ def _injected(namespace: Mapping[str, Any]) -> list[str]:
     return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
 
 
+def _defaults(notebook: Notebook, namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that the profile named in the parameters cell has throughout. The cell lists them, to be edited."""
+    cells = (cell for cell in namespace.get("In", ()) if not cell.startswith("# Parameters\n"))
+    names = re.findall(r'^profile = "(quick|cpu|paper)"', "\n".join(cells), re.MULTILINE)
+    if not names or notebook not in (profile := Profile.find(names[-1])).notebooks():
+        return {}
+    first, *others = (dict(Settings.of(entry)) for entry in profile.values(notebook))
+    return {name: value for name, value in first.items() if all(each[name] == value for each in others)}
+
+
 def read_parameters(notebook: Notebook, namespace: Mapping[str, Any]) -> tuple[Profile, ParameterSet]:
-    """The profile, and what overrides it. A name that is None is left to the profile."""
+    """The profile, and what overrides it. A name that is None, or is as the cell had it, is left to the profile."""
     names = dict.fromkeys([*NAMES, "settings", "profile", *_injected(namespace)])
     parameters = ParameterSet.of(
         {name: namespace[name] for name in names if namespace.get(name) is not None}, "parameters"
     )
+    for name, value in _defaults(notebook, namespace).items():
+        if name not in _injected(namespace) and parameters.values.get(name) == value:
+            del parameters.values[name]
     parameters.require_effect(notebook.parameters, notebook.id)
     profile = Profile.find(parameters.profile or "quick")
     own = profile.parameters(notebook)

@@ -1,43 +1,37 @@
-"""The README's generated parts, from the records that ship with the package."""
+"""The README's generated parts, from the scraps of the executed notebooks that ship with the package."""
 
 import re
 from functools import cache
 from pathlib import Path
 
-from effdepth.claims.answers import answers
-from effdepth.claims.verdicts import judge
-from effdepth.experiments import grades
+from effdepth.claims.answers import answers, tally
 from effdepth.files import BUNDLED, executed_folder
-from effdepth.notebook.replay import first_difference
-from effdepth.presentation.answers import answer_table, tally
-from effdepth.presentation.markup import markdown_rows
-from effdepth.presentation.scale import core_minutes, gpu_minutes
-from effdepth.profiles import Profile, paper_experiment
-from effdepth.store import Store
+from effdepth.notebook.comparing import first_difference
+from effdepth.notebook.markup import markdown_rows
+from effdepth.notebook.scraps import Executed
+from effdepth.notebook.summary import all_verdicts, answer_table
+from effdepth.profiles import Profile
 
 PATH, PROFILE = BUNDLED / "README.md", "cpu"
 
 
 @cache
 def _parts() -> dict[str, str]:
-    profile, store = Profile.find(PROFILE), Store(BUNDLED / "figures" / "data")
-    folder, verdicts, rows = f"{executed_folder(Path(), PROFILE).as_posix()}/", [], []
-    for notebook in profile.notebooks():
-        experiment = profile.experiment(notebook, store)
-        verdicts += judge(notebook.id, experiment, paper_experiment(notebook, store))
-        grade = grades.best(setting.grade for setting in experiment.settings)
-        link = f"[{notebook.title}]({folder}{notebook.source.name})"
-        cores, gpu = core_minutes(experiment), gpu_minutes(experiment)
-        costs = f"{cores:,.0f}" if cores else "", f"{gpu:,.1f}" if gpu else ""
-        rows.append([notebook.item, link, f"`{notebook.id}`", grade, f"{len(experiment.records()):,}", *costs])
-    headings = ["Item", "Executed notebook", "Name", "Best grade", "Runs", "Core-minutes", "GPU-minutes"]
-    if not any(row[-1] for row in rows):
-        headings, rows = headings[:-1], [row[:-1] for row in rows]
-    found = answers(verdicts)
+    folder, rows = executed_folder(Path(), PROFILE), []
+    read = {each: Executed.read(BUNDLED / folder / each.source.name) for each in Profile.find(PROFILE).notebooks()}
+    for notebook, executed in read.items():
+        link = f"[{notebook.title}]({folder.as_posix()}/{notebook.source.name})"
+        cost = ", ".join(f"{minutes:,.0f} {unit}" for unit, minutes in executed.about["minutes"].items())
+        rows.append(
+            [notebook.item, link, f"`{notebook.id}`", executed.about["grade"], f"{len(executed.frame('runs')):,}", cost]
+        )
+    found = answers(all_verdicts(read.values()))
     return {
         "tally": tally(found),
-        "answers": answer_table(found, folder),
-        "notebooks": markdown_rows(headings, rows, (4, 5, 6)),
+        "answers": answer_table(found, f"{folder.as_posix()}/"),
+        "notebooks": markdown_rows(
+            ["Item", "Executed notebook", "Name", "Best grade", "Runs", "Minutes"], rows, (4, 5)
+        ),
     }
 
 

@@ -21,14 +21,14 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from effdepth.catalogue import NOTEBOOKS, Notebook
-from effdepth.claims.answers import answers
+from effdepth.claims.answers import SETTLED, answers, tally
 from effdepth.errors import EffdepthError
 from effdepth.files import Folders, executed_folder, figures_folder, write_atomically
+from effdepth.notebook.markup import relink
 from effdepth.notebook.runner import execute
 from effdepth.notebook.scraps import Executed
+from effdepth.notebook.summary import all_verdicts, answer_table
 from effdepth.notebook.verify import result_root
-from effdepth.presentation.answers import RULES, answer_table, tally
-from effdepth.presentation.markup import relink
 from effdepth.profiles import Profile
 
 
@@ -85,21 +85,19 @@ def _blocks(path: Path, pages: set[str]) -> list[dict[str, Any]]:
 
 
 def _opening(executed: Mapping[Notebook, Path], pages: set[str]) -> Markup:
-    verdicts = [
-        each for book, path in executed.items() if book.experiment for each in Executed.read(path).results.verdicts
-    ]
-    if not verdicts:
+    verdicts = all_verdicts(Executed.read(path) for notebook, path in executed.items() if notebook.experiment)
+    if verdicts.empty:
         return _prose("This profile gives no answers to the paper's claims. The `cpu` and `paper` profiles do.", pages)
     found = answers(verdicts)
-    return _prose(f"## The answers\n\n**{tally(found)}**\n\n{answer_table(found)}\n\n{RULES}", pages)
+    return _prose(f"## The answers\n\n**{tally(found)}**\n\n{answer_table(found)}\n\n{SETTLED}", pages)
 
 
 def _with_fresh_summaries(executed: dict[Notebook, Path], profile: Profile, folders: Folders) -> dict[Notebook, Path]:
     """Summaries that are of other results than those in the report are executed again, into `folders.out`."""
     results = {each: path for each, path in executed.items() if each.experiment}
-    digests = {each.id: Executed.read(path).results.digest for each, path in results.items()}
+    digests = {each.id: Executed.read(path).about["digest"] for each, path in results.items()}
     stale = [
-        each for each, path in executed.items() if each.is_summary and Executed.read(path).results.sources != digests
+        each for each, path in executed.items() if each.is_summary and Executed.read(path).about["sources"] != digests
     ]
     for path in results.values() if stale else ():
         write_atomically(executed_folder(folders.out, profile.name) / path.name, path.read_bytes())

@@ -6,9 +6,9 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from nbclient.exceptions import DeadKernelError
 from effdepth.catalogue import Notebook
 from effdepth.errors import EffdepthError
 from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically, write_together
-from effdepth.presentation.markup import relink
+from effdepth.notebook.markup import relink
 from effdepth.profiles import FOLDER_VARIABLE, Profile
 
 _LONGEST_SOCKET_PATH = 90
@@ -54,19 +54,20 @@ def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profil
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
         if "injected-parameters" in tags:  # of the path to a user's data, only its last part is for others to see
             cell.source = re.sub(r'(dataset"?(?: =|:) ")[^"]*[/\\](?=[^"])', r"\1", cell.source)
-        if {"parameters", "injected-parameters"} & set(tags):
             cell.metadata["jupyter"] = {"source_hidden": True}
 
 
-def execute(notebook: Notebook, parameters: Mapping[str, Any], profile: Profile, folders: Folders) -> Path:
-    """Execute one notebook, and return where its executed copy is."""
+def execute_apart(
+    notebook: Notebook, parameters: Mapping[str, Any], profile: Profile, folders: Folders, **variables: str
+) -> tuple[nbformat.NotebookNode, dict[Path, bytes]]:
+    """The executed notebook and the files that it made, by their places under `out`. None is written."""
     source = nbformat.read(notebook.source, as_version=4)
-    target = executed_folder(folders.out, profile.name) / notebook.source.name
     with tempfile.TemporaryDirectory(prefix="effdepth-") as name:
         scratch, stage = Path(name), Path(name) / "stage"
         environment = {
             **os.environ,
             **folders.environment(),
+            **variables,
             STAGE_VARIABLE: str(stage),
             FOLDER_VARIABLE: str(profile.folder),
         }
@@ -98,9 +99,36 @@ def execute(notebook: Notebook, parameters: Mapping[str, Any], profile: Profile,
         ):
             raise EffdepthError(f"{notebook.name} stopped before its end, so its earlier result is kept.")
         _tidy(executed, source, profile)
-        files = {folders.out / file.relative_to(stage): file.read_bytes() for file in stage.rglob("*.*")}
+        return executed, {file.relative_to(stage): file.read_bytes() for file in stage.rglob("*.*")}
+
+
+def execute(notebook: Notebook, parameters: Mapping[str, Any], profile: Profile, folders: Folders) -> Path:
+    """Execute one notebook, and return where its executed copy is."""
+    executed, made = execute_apart(notebook, parameters, profile, folders)
+    target = executed_folder(folders.out, profile.name) / notebook.source.name
+    files = {folders.out / name: content for name, content in made.items()}
     write_together(files | {target: (nbformat.writes(executed) + "\n").encode()})
     return target
+
+
+@contextmanager
+def kernel_pool(jobs: int) -> Iterator[Callable[..., Future[Any]]]:
+    """Gives a function that submits executions, of which `jobs` run at a time. An interruption ends their kernels."""
+    futures: list[Future[Any]] = []
+
+    def submit(*call: Any) -> Future[Any]:
+        futures.append(threads.submit(*call))
+        return futures[-1]
+
+    with ThreadPoolExecutor(jobs) as threads:
+        try:
+            yield submit
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            while not all(future.done() for future in futures):  # a kernel may be just starting
+                _kill_kernels()
+                time.sleep(0.1)
+            raise
 
 
 def execute_all(
@@ -112,20 +140,12 @@ def execute_all(
 ) -> None:
     """Execute notebooks `jobs` at a time. One that fails doesn't stop the others."""
     failures = []
-    with ThreadPoolExecutor(jobs) as threads:
-        futures = [threads.submit(execute, *item, profile, folders) for item in parameters.items()]
-        try:
-            for future in as_completed(futures):
-                try:
-                    done(future.result())
-                except EffdepthError as error:
-                    failures.append(str(error))
-        except BaseException:
-            threads.shutdown(wait=False, cancel_futures=True)
-            while not all(future.done() for future in futures):  # a kernel may be just starting
-                _kill_kernels()
-                time.sleep(0.1)
-            raise
+    with kernel_pool(jobs) as submit:
+        for future in as_completed([submit(execute, *item, profile, folders) for item in parameters.items()]):
+            try:
+                done(future.result())
+            except EffdepthError as error:
+                failures.append(str(error))
     if failures:
         raise EffdepthError("\n".join(dict.fromkeys(failures)))
 

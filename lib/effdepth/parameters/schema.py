@@ -89,7 +89,7 @@ def _items(value: Any) -> Any:
     """`3,5,8`, `3 5 8` and `[3, 5, 8]` are lists, and so is one number alone."""
     if not isinstance(value, str):
         return value if isinstance(value, list | tuple | range) else [value]
-    if re.search(r"(^|[;\s])0,\d+($|[;\s%])|\d,0\d|\d,\d+\s*%", value):
+    if re.search(r"(^|[;\s])0,\d+($|[;\s%])|\d,0\d|(?<![\d.])\d+,\d+\s*%", value):
         raise EffdepthError(
             "the comma may be a decimal mark: write decimals with a point, and a list as [0, 1] or 10%, 25%"
         )
@@ -143,7 +143,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     dataset: Annotated[str, BeforeValidator(_dataset)] = Field(description="a data set's name or path")
-    train_size: Annotated[Literal["all"] | Count, Word] = Field("all", description="a number of images, or all")
+    train_size: Annotated[Literal["all"] | Count, Word, BeforeValidator(_without_thousands)] = Field(
+        "all", description="a number of images, or all"
+    )
     noise_levels: Annotated[tuple[Share, ...], Field(min_length=1), Listed, Sorted] = Field(
         (0.0,), description="shares from 0 to 1, such as 0.1 or 10%"
     )

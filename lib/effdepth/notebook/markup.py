@@ -17,7 +17,7 @@ _LATEX |= {
     "*": "{*}",
 }
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
-_LATEX |= {"ε": r"$\epsilon$", "δ": r"$\delta$", "α": r"$\alpha$", "²": "$^2$", "₁": "$_1$", "₂": "$_2$"}
+_LATEX |= {"ε": r"$\epsilon$", "δ": r"$\delta$", "α": r"$\alpha$", "²": "$^2$", "₀": "$_0$", "₁": "$_1$", "₂": "$_2$"}
 _LATEX |= {
     "×": r"$\times$",
     "−": "$-$",
@@ -55,7 +55,7 @@ def as_text(value: object, missing: str = "") -> str:
 
 def _rows(table: pd.DataFrame, missing: str = "") -> list[list[str]]:
     body = ([as_text(value, missing) for value in row] for row in table.itertuples(False))
-    return [[str(name) for name in table.columns], *body]
+    return [[str(name).replace("_", " ") for name in table.columns], *body]
 
 
 def _is_numeric(table: pd.DataFrame) -> list[bool]:
@@ -97,12 +97,7 @@ def to_latex(table: pd.DataFrame) -> str:
     return "\n".join(lines) + "\n"
 
 
-def to_files(table: pd.DataFrame) -> dict[str, str]:
-    """A table's files, by ending."""
-    return {"csv": to_csv(table), "tex": to_latex(table)}
-
-
 def to_terminal(table: pd.DataFrame) -> str:
-    header, *body = _rows(table)
+    header, (_, *body) = [str(name) for name in table.columns], _rows(table)
     sides = ["right" if numeric else "left" for numeric in _is_numeric(table)]
     return tabulate(body, header, "plain", disable_numparse=True, colalign=sides if body else None)

@@ -1,18 +1,25 @@
 """Saying at what scale an experiment ran, from its parameters and records alone."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import pandas as pd
 
+from effdepth.catalogue import NOTEBOOKS, Notebook
 from effdepth.experiments.experiment import Experiment, Setup
+from effdepth.notebook.markup import escape, to_markdown
 from effdepth.parameters.schema import NAMES
 from effdepth.wording import counted, listed
 
+DEMONSTRATION = (
+    "**This is a demonstration.** The quick profile is tuned to show the argument in minutes, "
+    "with small networks and few repeats. It gives no verdict on the paper."
+)
 # A recipe shows in what it sets, and a device changes only the rounding.
 _NOT_COMPARED = ("recipe", "device", "architecture", "width")
 
 
-def grade_words(experiment: Experiment) -> str:
+def _grade_words(experiment: Experiment) -> str:
     """One grade, or where the settings differ, which have the better ones."""
     if len(found := {setting.grade for setting in experiment.settings}) == 1:
         return found.pop()
@@ -23,13 +30,21 @@ def grade_words(experiment: Experiment) -> str:
     return "; ".join([*better, "stand-in for the rest"] if "stand-in" in found else better)
 
 
+def _dead(experiment: Experiment) -> list[str]:
+    runs = (
+        run
+        for run in experiment.needed()
+        if not (run.spec.is_search or run.spec.rival) or not experiment.record(run.spec).ending
+    )
+    return list(dict.fromkeys(run.spec.key for run in runs if run.setting.is_dead(experiment.record(run.spec))))
+
+
 def scale_line(experiment: Experiment) -> str:
     """Data, network, images, epochs, runs and grade, for captions and pictures."""
-    records = experiment.records()
-    runs = counted(len(records), "run")
-    if diverged := sum(record.ending is None for record in records):
-        runs += f", of which {diverged} diverged"
-    return f"{experiment.description}, {runs}. Grade: {grade_words(experiment)}."
+    runs = counted(len(experiment.records()), "run")
+    if dead := _dead(experiment):
+        runs += f", of which {len(dead)} dead"
+    return f"{experiment.description}, {runs}. Grade: {_grade_words(experiment)}."
 
 
 def _shown(setting: Setup, name: str) -> str:
@@ -58,25 +73,33 @@ def differences(experiment: Experiment, paper: Experiment) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setting", "here", "paper profile"])
 
 
-def _minutes(experiment: Experiment, on_cpu: bool) -> float:
-    origins = [record.origin for record in experiment.records()]
-    return sum(each.seconds or 0 for each in origins if each.device.startswith("CPU") == on_cpu) / 60
+def paragraphs(notebook: Notebook, experiment: Experiment, paper: Experiment | None) -> Iterator[str]:
+    """In Markdown: what was read, the scale, the dead runs, and how the settings differ from the paper's."""
+    yield from map(escape, experiment.accounts)
+    yield f"**Scale.** {escape(scale_line(experiment))}"
+    if dead := _dead(experiment):
+        keys = ", ".join(f"`{key}`" for key in dead[:20])
+        yield f"**Dead**, since diverged or no better than guessing, and so evidence of nothing: {keys}."
+    if paper and len(different := differences(experiment, paper)):
+        yardstick = NOTEBOOKS[notebook.compared_with or notebook.id]
+        whose = f"the paper's own for {yardstick.item}" if yardstick.is_papers else "the full ones"
+        yield f"These settings differ from {whose}:\n\n{to_markdown(different)}"
 
 
-def core_minutes(experiment: Experiment) -> float:
-    return _minutes(experiment, on_cpu=True)
-
-
-def gpu_minutes(experiment: Experiment) -> float:
-    return _minutes(experiment, on_cpu=False)
+def minutes(experiment: Experiment) -> dict[str, float]:
+    """What the runs took, on "core" and on "GPU"."""
+    total: dict[str, float] = {}
+    for record in experiment.records():
+        unit = "core" if record.origin.device.startswith("CPU") else "GPU"
+        total[unit] = total.get(unit, 0) + (record.origin.seconds or 0) / 60
+    return {unit: round(each, 1) for unit, each in total.items()}
 
 
 def provenance(experiment: Experiment) -> str:
     records = experiment.records()
     packaged = sum(experiment.store.is_packaged(record.key) for record in records)
     devices = listed(sorted(record.origin.device for record in records))
-    times = {"core": core_minutes(experiment), "GPU": gpu_minutes(experiment)}
-    took = " and ".join(f"{minutes:,.1f} {unit}-minutes" for unit, minutes in times.items() if minutes) or "no time"
+    took = listed(f"{each:,.1f} {unit}-minutes" for unit, each in minutes(experiment).items())
     return (
         f"This notebook rests on {counted(len(records), 'run')}: {packaged:,} from the records that ship with the "
         f"package, and {len(records) - packaged:,} from the local store. "

@@ -2,18 +2,20 @@
 
 from itertools import cycle
 
+import numpy as np
 import pandas as pd
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 from effdepth.errors import EffdepthError
 from effdepth.maths.depth import EPSILON
-from effdepth.plots.style import BLUE, GREEN, ORANGE, error_scale, ordered_colours, plain, styled
+from effdepth.notebook.plots import error_axis
+from effdepth.notebook.style import unset_style
 
 _CURVES = (
-    ("ncc_train_error", "train", BLUE),
-    ("ncc_test_error", "test", ORANGE),
-    ("leave_one_out_error", "train, leaving one out", GREEN),  # only where it is far above the train error
+    ("ncc_train_error", "train", "C0"),
+    ("ncc_test_error", "test", "C1"),
+    ("leave_one_out_error", "train, leaving one out", "C2"),  # only where it is far above the train error
 )
 _MEASURED = (*(column for column, _, _ in _CURVES), "cdnv_train", "cdnv_test", "nc1", "nc2", "nc4")
 
@@ -34,10 +36,10 @@ def _networks(probes: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def _by_epoch(ax: Axes, probes: pd.DataFrame) -> None:
     layers, networks = probes["layer"].unique(), _networks(probes).values()
-    for layer, colour in zip(layers, ordered_colours(len(layers)), strict=True):
+    for layer, colour in zip(layers, plt.get_cmap("viridis")(np.linspace(0, 0.92, len(layers))), strict=True):
         curves = [rows[rows["layer"] == layer].sort_values("epoch") for rows in networks]
         for number, curve in enumerate(each for each in curves if len(each)):
-            label = None if number else f" {plain(str(layer))}"
+            label = None if number else f" {layer}"
             ax.plot(curve["epoch"], curve["ncc_train_error"], "o-", color=colour, ms=3, label=label, clip_on=False)
     ax.locator_params("x", integer=True)
     ax.set(xlabel="epoch", ylabel="train NCC error")
@@ -51,13 +53,12 @@ def _by_layer(ax: Axes, probes: pd.DataFrame) -> None:
             if is_shown and (
                 column != "leave_one_out_error" or (rows[column] > 2 * rows["ncc_train_error"] + 0.05).any()
             ):
-                look = {"marker": marker, "color": colour, "label": plain(f"{label} {name}".strip())}
+                look = {"marker": marker, "color": colour, "label": f"{label} {name}".strip()}
                 ax.plot(rows["layer"].map(places), rows[column], clip_on=False, **look)
-    ax.set_xticks(list(places.values()), [plain(str(name)) for name in places], rotation=35, ha="right")
+    ax.set_xticks(list(places.values()), list(map(str, places)), rotation=35, ha="right")
     ax.set(xlabel="layer", ylabel="NCC error")
 
 
-@styled
 def plot(probes: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """NCC error by layer; or, given an `epoch` column, a curve for each layer. Returns the axes."""
     if not isinstance(probes, pd.DataFrame) or not {"layer", "ncc_train_error"} <= set(probes) or probes.empty:
@@ -65,12 +66,12 @@ def plot(probes: pd.DataFrame, ax: Axes | None = None) -> Axes:
             "`plot` takes the table that `probe` returns, with its columns layer and ncc_train_error. "
             "For a series, give each a column `epoch` and join them with pandas.concat."
         )
-    if ax is None:
-        _, ax = plt.subplots(figsize=(6.5, 3.4), layout="constrained")
-    elif not isinstance(ax, Axes):
+    if not (ax is None or isinstance(ax, Axes)):
         raise EffdepthError(f"`ax` must be one matplotlib Axes; got {type(ax).__name__}.")
-    (_by_epoch if "epoch" in probes else _by_layer)(ax, probes)
-    error_scale(ax)
-    ax.axhline(EPSILON, color="black", ls=":", lw=1, label=f"ε = {EPSILON:g}")
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(ax.get_legend_handles_labels()[1]) // 16)
+    with plt.style.context(unset_style()):
+        ax = ax or plt.subplots(figsize=(6.5, 3.4), layout="constrained")[1]
+        (_by_epoch if "epoch" in probes else _by_layer)(ax, probes)
+        error_axis(ax)
+        ax.axhline(EPSILON, color="black", ls=":", lw=1, label=f"ε = {EPSILON:g}")
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(ax.get_legend_handles_labels()[1]) // 16)
     return ax

@@ -1,1 +1,0 @@
-"""Plots, tables and captions. Nothing here trains."""
