@@ -9,10 +9,10 @@ from unittest.mock import patch
 from speed import job
 
 from effdepth.data.standard import read_sample
-from effdepth.training import devices
-from effdepth.training.fast.kernels import library
-from effdepth.training.group import Group
-from effdepth.training.inputs import DeviceData
+from effdepth.engine.training import devices
+from effdepth.engine.training.fast.kernels import library
+from effdepth.engine.training.group import Group
+from effdepth.engine.training.inputs import DeviceData
 
 STEPS = 10
 STAGES = {"convolve": "convolution", "correlate": "convolution", "normalise": "norm", "differentiate": "norm"}

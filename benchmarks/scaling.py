@@ -14,12 +14,12 @@ from speed import DATA, job, time_workers
 
 from effdepth import network, probe
 from effdepth.data.standard import read_sample
-from effdepth.execution.train import Resources, open_workers
+from effdepth.engine.train import Resources, open_workers
+from effdepth.engine.training.group import Group
+from effdepth.engine.training.inputs import DeviceData
 from effdepth.experiments.sweep import Sweep
-from effdepth.record import Record
-from effdepth.store import Store, record_path
-from effdepth.training.group import Group
-from effdepth.training.inputs import DeviceData
+from effdepth.store.record import Record
+from effdepth.store.runs import Store, record_path
 
 
 def probing(name: str, images: int) -> float:

@@ -15,15 +15,15 @@ import usual
 from effdepth.data.images import Images
 from effdepth.data.named import NAMED
 from effdepth.data.standard import read_sample
-from effdepth.execution.costs import Costs
-from effdepth.execution.dispatch import dispatch
-from effdepth.execution.plan import estimate
-from effdepth.execution.train import Resources, open_workers
-from effdepth.execution.workers import Workers, cores
+from effdepth.engine.costs import Costs
+from effdepth.engine.dispatch import dispatch
+from effdepth.engine.plan import estimate
+from effdepth.engine.train import Resources, open_workers
+from effdepth.engine.workers import Workers, cores
+from effdepth.experiments.parameters.schema import Settings
 from effdepth.experiments.sweep import Sweep
-from effdepth.parameters.schema import Settings
 from effdepth.spec import Spec
-from effdepth.store import Store
+from effdepth.store.runs import Store
 
 # The networks in a job, for each worker.
 JOBS = {"cpu": {"MLP-10-100": 8, "CONV-10-50": 1, "CONV-10-100": 1}, "cuda": {"CONV-10-50": 64}}

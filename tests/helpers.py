@@ -7,11 +7,11 @@ from pathlib import Path
 
 import psutil
 
+from effdepth.bounds.norms import NAMES
 from effdepth.data.named import NAMED
-from effdepth.maths.norms import NAMES
-from effdepth.parameters.schema import Settings
-from effdepth.record import NO_LAYERS, Ending, Found, Layers, Measurement, Origin, Record
+from effdepth.experiments.parameters.schema import Settings
 from effdepth.spec import Spec
+from effdepth.store.record import NO_LAYERS, Ending, Found, Layers, Measurement, Origin, Record
 
 ROOT = Path(__file__).parents[1]
 TINY = ROOT / "tests" / "tiny"

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from effdepth.claims.register import CLAIMS
 from helpers import made_up, play
 
-from effdepth.catalogue import NOTEBOOKS
+from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.claims.answers import answers
-from effdepth.claims.register import CLAIMS
 from effdepth.claims.verdicts import Verdict, judge
-from effdepth.maths.norms import NAMES as NORMS
-from effdepth.parameters.sets import ParameterSet
-from effdepth.profiles import Profile, paper_experiment
-from effdepth.published import printed_rows
-from effdepth.record import pack_mistakes
-from effdepth.store import Store
+from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.parameters.sets import ParameterSet
+from effdepth.experiments.profiles import Profile, paper_experiment
+from effdepth.experiments.published import printed_rows
+from effdepth.store.record import pack_mistakes
+from effdepth.store.runs import Store
 
 
 class InMemory(Store):

@@ -12,8 +12,8 @@ from distributed import Client, LocalCluster
 from helpers import TINY, command, pairs, start, wait_until
 
 from effdepth import EffdepthError
-from effdepth.execution import cluster
-from effdepth.store import Store
+from effdepth.engine import cluster
+from effdepth.store.runs import Store
 
 
 @pytest.fixture

@@ -13,12 +13,12 @@ import pytest
 import torch
 from helpers import COMMAND, TINY, command, is_alive, pairs, start, wait_until
 
-from effdepth.catalogue import NOTEBOOKS
-from effdepth.store import Store
+from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.store.runs import Store
 
 SMALL = ["fig2", "--profile", TINY, "--device", "cpu"]
 # The command, with a checkpoint after every epoch, however fast the machine is.
-IN_SLICES = """import signal, effdepth.cli, effdepth.execution.dispatch as dispatch
+IN_SLICES = """import signal, effdepth.cli, effdepth.engine.dispatch as dispatch
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits a deaf ear to Ctrl-C
 dispatch._LONGEST_SLICE = 0
 effdepth.cli.main()"""

@@ -12,17 +12,17 @@ from helpers import settings, spec
 
 from effdepth.data.named import NAMED
 from effdepth.data.standard import read_sample
+from effdepth.engine import costs as costs_module
+from effdepth.engine import dispatch, tasks, timings
+from effdepth.engine.backlog import Backlog
+from effdepth.engine.costs import Costs
+from effdepth.engine.plan import estimate
+from effdepth.engine.train import Resources, open_workers
+from effdepth.engine.training.group import Group
+from effdepth.engine.workers import _start_worker
 from effdepth.errors import EffdepthError
-from effdepth.execution import costs as costs_module
-from effdepth.execution import dispatch, tasks, timings
-from effdepth.execution.backlog import Backlog
-from effdepth.execution.costs import Costs
-from effdepth.execution.plan import estimate
-from effdepth.execution.train import Resources, open_workers
-from effdepth.execution.workers import _start_worker
 from effdepth.experiments.sweep import Sweep
-from effdepth.store import Store
-from effdepth.training.group import Group
+from effdepth.store.runs import Store
 
 SAMPLE = NAMED["mnist-sample"]
 
@@ -186,7 +186,7 @@ def test_a_card_groups_convolutions_only_if_that_is_faster(tmp_path, monkeypatch
 
 
 def test_want_of_memory_on_a_cpu_is_named(monkeypatch):
-    monkeypatch.setattr("effdepth.training.timing.time_group", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr("effdepth.engine.training.timing.time_group", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(EffdepthError, match="MLP-3-16 doesn't fit"):
         tasks.calibrate("cpu", spec(), 1, 10, 1, "plain")
 
@@ -195,7 +195,7 @@ def test_each_task_sets_its_threads_card(monkeypatch):
     chosen = []
     monkeypatch.setattr(tasks, "_device", torch.device)
     monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
-    monkeypatch.setattr("effdepth.training.timing.time_group", lambda *_: (1, 1))
+    monkeypatch.setattr("effdepth.engine.training.timing.time_group", lambda *_: (1, 1))
     tasks.calibrate("cuda:1", spec(), 1, 10, 1, "plain")
     assert chosen == [torch.device("cuda:1")]
 

@@ -4,17 +4,17 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from effdepth.claims.cases import cases
+from effdepth.presentation import findings, tables, variations
+from effdepth.presentation.scale import differences, scale_line
 from helpers import made_up, play, settings
 
 from effdepth import plots
-from effdepth.claims.cases import cases
 from effdepth.claims.verdicts import judge
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.sweep import Sweep
-from effdepth.presentation import findings, tables, variations
-from effdepth.presentation.scale import differences, scale_line
-from effdepth.store import Store
+from effdepth.store.runs import Store
 
 
 @pytest.fixture

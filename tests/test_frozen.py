@@ -8,12 +8,12 @@ import pytest
 import torch
 from helpers import ROOT, spec
 
-from effdepth.archive import import_runs
 from effdepth.data.standard import read_sample
-from effdepth.profiles import BUILT_IN, Profile
-from effdepth.store import Store
-from effdepth.training.group import Group
-from effdepth.training.inputs import DeviceData
+from effdepth.engine.training.group import Group
+from effdepth.engine.training.inputs import DeviceData
+from effdepth.experiments.profiles import BUILT_IN, Profile
+from effdepth.store.archive import import_runs
+from effdepth.store.runs import Store
 
 REFERENCE = ROOT / "tests" / "reference"
 STORE = Store(Path("nowhere"))

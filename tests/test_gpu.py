@@ -8,10 +8,10 @@ import torch
 from helpers import TINY, command, spec
 
 from effdepth.data.standard import read_sample
-from effdepth.store import Store
-from effdepth.training import checking, devices
-from effdepth.training.group import Group
-from effdepth.training.inputs import DeviceData
+from effdepth.engine.training import checking, devices
+from effdepth.engine.training.group import Group
+from effdepth.engine.training.inputs import DeviceData
+from effdepth.store.runs import Store
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -67,7 +67,7 @@ def test_groups_that_share_the_card_end_bit_for_bit_as_they_do_alone_without_rep
 
     with ThreadPoolExecutor(4) as threads:
         together = list(threads.map(digests, groups))
-    monkeypatch.setattr("effdepth.training.group.Replay", lambda *_: None)
+    monkeypatch.setattr("effdepth.engine.training.group.Replay", lambda *_: None)
     assert together == [digests(runs) for runs in groups]
 
 
@@ -85,7 +85,7 @@ def test_the_host_does_not_wait_within_an_epoch(gpu, trainer):
 
 def test_a_notebook_through_papermill():
     papermill = pytest.importorskip("papermill")
-    from effdepth.catalogue import NOTEBOOKS
+    from effdepth.experiments.catalogue import NOTEBOOKS
 
     papermill.execute_notebook(NOTEBOOKS["fig11"].source, "out.ipynb", {"profile": str(TINY), "device": "cuda"})
     assert {record.origin.device for record in Store(Path("out/store")).records()} == {torch.cuda.get_device_name(0)}

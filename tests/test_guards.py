@@ -15,11 +15,11 @@ from torchvision.models.swin_transformer import SwinTransformer
 import effdepth
 from effdepth import EffdepthError
 from effdepth.data.standard import read_sample
+from effdepth.engine.training.group import Group
+from effdepth.engine.training.inputs import DeviceData
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.sweep import Sweep
-from effdepth.store import Store
-from effdepth.training.group import Group
-from effdepth.training.inputs import DeviceData
+from effdepth.store.runs import Store
 
 
 @pytest.fixture(autouse=True)

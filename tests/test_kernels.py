@@ -8,11 +8,11 @@ import torch
 from helpers import spec
 from torch.nn.functional import batch_norm, conv2d
 
-from effdepth.training.fast.batched import BatchedTrainer
-from effdepth.training.fast.kernels import library
-from effdepth.training.fast.kernels.norm import Norm
-from effdepth.training.fast.kernels.winograd import Winograd
-from effdepth.training.plain import PlainTrainer, initial_network, initial_state
+from effdepth.engine.training.fast.batched import BatchedTrainer
+from effdepth.engine.training.fast.kernels import library
+from effdepth.engine.training.fast.kernels.norm import Norm
+from effdepth.engine.training.fast.kernels.winograd import Winograd
+from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
 
 pytestmark = pytest.mark.skipif(shutil.which("cc") is None, reason="there is no C compiler")
 

@@ -7,8 +7,8 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 import pytest
 
+from effdepth.engine.lanes import Lanes
 from effdepth.errors import EffdepthError
-from effdepth.execution.lanes import Lanes
 
 MEETING = threading.Barrier(3, timeout=60)
 

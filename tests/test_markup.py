@@ -2,9 +2,9 @@
 
 import pandas as pd
 import pytest
-
-from effdepth.notebook.report import _prose
 from effdepth.presentation import markup, printed
+
+from effdepth.publish.report import _prose
 
 TABLE = pd.DataFrame({"name": ["=1+1 | <b>$x_1$</b> [a](b) 5% \\input"], "δ²": [-0.5]})
 

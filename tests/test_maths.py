@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from effdepth.maths import bound, norms
 from scipy.stats import binom
 
-from effdepth.maths import bound, norms
-from effdepth.maths.uniformity import shuffled_counts, spread
+from effdepth.probes.uniformity import shuffled_counts, spread
 
 
 def test_blocks_to_beat_is_the_floor_of_the_mean():

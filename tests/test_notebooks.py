@@ -12,14 +12,14 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
+from effdepth.claims.register import CLAIMS
 from helpers import ROOT, TINY, command, pairs
 
 from effdepth import EffdepthError
-from effdepth.catalogue import NOTEBOOKS
-from effdepth.claims.register import CLAIMS
 from effdepth.data.standard import read_sample
+from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.notebook.scraps import Executed
-from effdepth.store import record_path
+from effdepth.store.runs import record_path
 
 EXECUTED = Path("notebooks/executed/tiny")
 PROFILE = ("--profile", TINY)

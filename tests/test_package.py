@@ -13,11 +13,11 @@ import pytest
 from helpers import ROOT, command, pairs
 
 import effdepth
-from effdepth.catalogue import NOTEBOOKS, Notebook
-from effdepth.notebook import readme
+from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
+from effdepth.experiments.parameters.schema import NAMES
+from effdepth.experiments.profiles import Profile
 from effdepth.notebook.markup import relink
-from effdepth.parameters.schema import NAMES
-from effdepth.profiles import Profile
+from effdepth.publish import readme
 
 # A module may import only from its own layer and from earlier ones.
 LAYERS = """errors wording files spec maths record checkpoint published data models witnesses training rivals store
@@ -42,10 +42,13 @@ def test_published_numbers_reach_no_measurement_and_notebooks_load_no_torch():
     script = "import sys, {}; print(*sys.modules)"
     measuring, drawing = (
         subprocess.run([sys.executable, "-c", script.format(modules)], capture_output=True, text=True).stdout.split()
-        for modules in ("effdepth.execution.train, effdepth.profiles", "effdepth.plots, effdepth.notebook.summary")
+        for modules in (
+            "effdepth.engine.train, effdepth.experiments.profiles",
+            "effdepth.plots, effdepth.notebook.summary",
+        )
     )
     assert "effdepth.experiments.bound" in set(measuring) & set(drawing)
-    assert "effdepth.published" not in measuring
+    assert "effdepth.experiments.published" not in measuring
     assert "torch" not in drawing
 
 

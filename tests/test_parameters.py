@@ -7,14 +7,14 @@ import pytest
 from helpers import TINY, settings
 
 from effdepth import EffdepthError
-from effdepth.catalogue import NOTEBOOKS, find_notebooks
 from effdepth.cli.request import Request
+from effdepth.experiments.catalogue import NOTEBOOKS, find_notebooks
+from effdepth.experiments.parameters.schema import NAMES, coerce
+from effdepth.experiments.parameters.sets import ParameterSet, combine
+from effdepth.experiments.profiles import Profile, paper_experiment
+from effdepth.experiments.published import printed as printed_table
 from effdepth.notebook.namespace import read_parameters
-from effdepth.parameters.schema import NAMES, coerce
-from effdepth.parameters.sets import ParameterSet, combine
-from effdepth.profiles import Profile, paper_experiment
-from effdepth.published import printed as printed_table
-from effdepth.store import Store
+from effdepth.store.runs import Store
 
 CLEAN = "dataset: cifar10\ndepths: [3, 5, 8]\nweight_decay: 0.001\nguesses: [0.1]\nsettings:\n  - width: 50\n"
 

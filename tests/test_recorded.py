@@ -13,10 +13,10 @@ from helpers import command, made_up, pairs, spec
 
 import effdepth as package
 from effdepth import EffdepthError
-from effdepth.checkpoint import Checkpoint, Progress
-from effdepth.execution import train
-from effdepth.parameters.sets import ParameterSet
-from effdepth.store import Store
+from effdepth.engine import train
+from effdepth.experiments.parameters.sets import ParameterSet
+from effdepth.store.checkpoint import Checkpoint, Progress
+from effdepth.store.runs import Store
 
 SMALL = [*pairs(depths=2, width=8, epochs=2, train_size=200, seeds=1), "--jobs", 1]
 

@@ -9,17 +9,17 @@ import pytest
 import torch
 from helpers import TINY
 
-from effdepth.catalogue import NOTEBOOKS
-from effdepth.checkpoint import Checkpoint
+from effdepth.bounds.terms import kl_inverse
 from effdepth.data.standard import read_sample
-from effdepth.maths.bound import kl_inverse
-from effdepth.profiles import Profile
-from effdepth.record import Record
+from effdepth.engine.training.inputs import DeviceData
+from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.profiles import Profile
 from effdepth.rivals import METHODS, gaussian
 from effdepth.rivals.methods import biggs_guedj, dziugaite_roy, perez_ortiz, ratt, zhou
 from effdepth.rivals.run import RivalRun
-from effdepth.store import Store
-from effdepth.training.inputs import DeviceData
+from effdepth.store.checkpoint import Checkpoint
+from effdepth.store.record import Record
+from effdepth.store.runs import Store
 
 
 def near(value):

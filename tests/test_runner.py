@@ -10,10 +10,11 @@ import psutil
 import pytest
 from helpers import TINY, is_alive, start, wait_until
 
-from effdepth import EffdepthError, catalogue
+from effdepth import EffdepthError
+from effdepth.experiments import catalogue
+from effdepth.experiments.profiles import Profile
 from effdepth.files import Folders
-from effdepth.notebook.runner import execute
-from effdepth.profiles import Profile
+from effdepth.publish.runner import execute
 
 RESULT, FIGURE = Path("out/notebooks/executed/quick/made_up.ipynb"), Path("out/figures/quick/made_up.png")
 DRAW = """import os, pathlib

@@ -8,7 +8,7 @@ from torchvision.transforms import functional
 
 from effdepth.data import sampling
 from effdepth.data.standard import read_sample
-from effdepth.training.inputs import DeviceData, augment
+from effdepth.engine.training.inputs import DeviceData, augment
 
 LABELS = np.random.default_rng(0).integers(10, size=5000)
 

@@ -11,13 +11,13 @@ import pytest
 from helpers import ROOT, made_up, settings, spec
 
 from effdepth import EffdepthError
-from effdepth.archive import export_runs, import_runs
-from effdepth.checkpoint import Checkpoint, Progress, Weights
 from effdepth.experiments.sweep import Sweep
 from effdepth.files import write_together
-from effdepth.record import Ending, Record
 from effdepth.spec import Spec
-from effdepth.store import Replicates, Store, record_path
+from effdepth.store.archive import export_runs, import_runs
+from effdepth.store.checkpoint import Checkpoint, Progress, Weights
+from effdepth.store.record import Ending, Record
+from effdepth.store.runs import Replicates, Store, record_path
 
 
 @pytest.fixture

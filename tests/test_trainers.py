@@ -11,16 +11,16 @@ from helpers import spec
 from torch.nn.functional import cross_entropy
 
 import effdepth
-from effdepth.checkpoint import Checkpoint
 from effdepth.data import sampling
 from effdepth.data.standard import read_sample
-from effdepth.record import unpack_mistakes
-from effdepth.training.fast import dense
-from effdepth.training.fast.batched import BatchedTrainer
-from effdepth.training.fast.kernels import library
-from effdepth.training.group import Group
-from effdepth.training.inputs import DeviceData
-from effdepth.training.plain import PlainTrainer, initial_network, initial_state, restore
+from effdepth.engine.training.fast import dense
+from effdepth.engine.training.fast.batched import BatchedTrainer
+from effdepth.engine.training.fast.kernels import library
+from effdepth.engine.training.group import Group
+from effdepth.engine.training.inputs import DeviceData
+from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state, restore
+from effdepth.store.checkpoint import Checkpoint
+from effdepth.store.record import unpack_mistakes
 
 # One convolutional network of width 16 goes by Winograd; several, or a narrow one, by grouped convolution.
 SHAPES = [("mlp", 16, 1), ("mlp", 16, 3), ("conv", 16, 1), ("conv", 4, 1), ("conv", 4, 3), ("convres", 16, 1)]

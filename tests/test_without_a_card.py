@@ -10,10 +10,10 @@ from test_trainers import batch, both_trainers
 
 import effdepth
 from effdepth.data.standard import read_sample
-from effdepth.training import checking, devices
-from effdepth.training.fast.batched import BatchedTrainer
-from effdepth.training.group import Group
-from effdepth.training.inputs import DeviceData
+from effdepth.engine.training import checking, devices
+from effdepth.engine.training.fast.batched import BatchedTrainer
+from effdepth.engine.training.group import Group
+from effdepth.engine.training.inputs import DeviceData
 
 CPU = torch.device("cpu")
 

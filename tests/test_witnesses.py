@@ -12,18 +12,18 @@ from helpers import made_up, play, settings, spec
 from sklearn.neighbors import NearestCentroid
 
 import effdepth as package
-from effdepth.checkpoint import Checkpoint
+from effdepth.bounds.search import rounds
+from effdepth.bounds.witnesses import check, count_errors
 from effdepth.data import sampling
 from effdepth.data.named import NAMED
 from effdepth.data.standard import read_sample
+from effdepth.engine.training.inputs import DeviceData
+from effdepth.engine.training.search_run import SearchRun
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.experiment import Setup
 from effdepth.experiments.searches import Searches
-from effdepth.store import Store
-from effdepth.training.inputs import DeviceData
-from effdepth.training.search import rounds
-from effdepth.training.search_run import SearchRun
-from effdepth.witnesses import check, count_errors
+from effdepth.store.checkpoint import Checkpoint
+from effdepth.store.runs import Store
 
 SAMPLE = read_sample()
 IMAGES = replace(SAMPLE, test_images=SAMPLE.test_images[:50], test_labels=SAMPLE.test_labels[:50])
@@ -139,7 +139,7 @@ def test_the_command_searches_exports_and_checks_without_a_trainer(effdepth):
     script = f"import sys; from effdepth.cli.commands import invoke; print(invoke({asked}), *sys.modules)"
     *lines, last = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert (lines[-1], last.split()[0]) == ("Checked 1 witness in float64: none failed.", "0")
-    assert [name for name in last.split() if name.startswith("effdepth.training")] == []
+    assert [name for name in last.split() if name.startswith("effdepth.engine.training")] == []
     next(Path("home/weights").iterdir()).unlink()
     status, printed, _ = effdepth(*asked)
     assert (status, "its weights are missing" in printed) == (1, True)

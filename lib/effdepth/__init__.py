@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from effdepth.errors import EffdepthError
 
 if TYPE_CHECKING:
-    from effdepth.experiments.own_bound import estimate_bound
-    from effdepth.maths.depth import effective_depth
+    from effdepth.bounds.estimate import estimate_bound
+    from effdepth.bounds.folding import norm_bounds
+    from effdepth.experiments.recorded import load, load_data, runs
     from effdepth.models.networks import network
-    from effdepth.models.norms import norm_bounds
-    from effdepth.models.probing import probe
     from effdepth.notebook.probe_plot import plot
-    from effdepth.recorded import load, load_data, runs
+    from effdepth.probes.depth import effective_depth
+    from effdepth.probes.probing import probe
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,15 +33,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "effective_depth": "maths.depth",
-    "estimate_bound": "experiments.own_bound",
-    "load": "recorded",
-    "load_data": "recorded",
+    "effective_depth": "probes.depth",
+    "estimate_bound": "bounds.estimate",
+    "load": "experiments.recorded",
+    "load_data": "experiments.recorded",
     "network": "models.networks",
-    "norm_bounds": "models.norms",
+    "norm_bounds": "bounds.folding",
     "plot": "notebook.probe_plot",
-    "probe": "models.probing",
-    "runs": "recorded",
+    "probe": "probes.probing",
+    "runs": "experiments.recorded",
 }
 
 

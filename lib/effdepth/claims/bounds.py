@@ -4,9 +4,9 @@ from fractions import Fraction
 
 import pandas as pd
 
+from effdepth.bounds.terms import interval
 from effdepth.claims.ruling import Ruling, compare, needs, share
-from effdepth.maths.bound import interval
-from effdepth.published import printed
+from effdepth.experiments.published import printed
 
 NO_DEPTH = needs("a split whose clean networks all fit and separate")
 

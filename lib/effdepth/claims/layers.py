@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from effdepth.claims.ruling import Ruling, all_of, compare, needs
-from effdepth.maths.depth import depths_at, separates
+from effdepth.probes.depth import depths_at, separates
 from effdepth.wording import listed
 
 DEEP = 8

@@ -6,16 +6,16 @@ from typing import Any
 import click
 import pandas as pd
 
-from effdepth.catalogue import NOTEBOOKS
 from effdepth.claims.answers import answers, tally
 from effdepth.claims.verdicts import claims, evidence
 from effdepth.cli import options
 from effdepth.cli.request import Request
 from effdepth.cli.witnesses import check_witnesses
 from effdepth.errors import EffdepthError
+from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.listing import all_run_rows
+from effdepth.experiments.profiles import BUILT_IN, Profile
 from effdepth.notebook.markup import to_csv, to_terminal
-from effdepth.profiles import BUILT_IN, Profile
 from effdepth.wording import counted, listed
 
 
@@ -89,7 +89,7 @@ def verify(as_answers: bool, as_json: bool, witnesses: bool, **asked: Any) -> in
         if as_answers or as_json:
             raise EffdepthError("--witnesses is a check of its own. Leave out --answers and --json.")
         return check_witnesses(Request(**asked, default_profile="cpu"), is_whole=not asked["profile"])
-    from effdepth.notebook.verify import verify as compare
+    from effdepth.publish.verify import verify as compare
 
     request = Request(**asked, default_profile="cpu" if as_answers else "quick")
     found, problems = compare(
@@ -125,7 +125,7 @@ def verify(as_answers: bool, as_json: bool, witnesses: bool, **asked: Any) -> in
 @options.folders
 def report(**asked: Any) -> None:
     """Write the executed notebooks as HTML pages that open offline."""
-    from effdepth.notebook.report import write_report
+    from effdepth.publish.report import write_report
 
     request = Request(**asked)
     click.echo(f"The report is {write_report(request.profile, request.folders)}")

@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
-from effdepth.catalogue import Notebook, find_notebooks
 from effdepth.data.sources import source_of
 from effdepth.errors import EffdepthError
+from effdepth.experiments.catalogue import Notebook, find_notebooks
 from effdepth.experiments.experiment import Experiment
+from effdepth.experiments.parameters.sets import ParameterSet, combine
+from effdepth.experiments.profiles import Profile
 from effdepth.files import Folders
-from effdepth.parameters.sets import ParameterSet, combine
-from effdepth.profiles import Profile
 from effdepth.spec import Spec
-from effdepth.store import Store
+from effdepth.store.runs import Store
 
 
 class Request:

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from effdepth import archive
 from effdepth.cli import options
 from effdepth.cli.request import Request
+from effdepth.store import archive
 
 
 def _tally(counts: Counter[str]) -> str:

@@ -7,25 +7,25 @@ from typing import Any
 
 import click
 
-from effdepth.catalogue import NOTEBOOKS
 from effdepth.cli import options
 from effdepth.cli.request import Request
 from effdepth.data.sources import describe
+from effdepth.engine.check import SIDE_BY_SIDE, check
+from effdepth.engine.plan import Estimate, duration
+from effdepth.engine.train import Resources, open_workers, train_listed, train_missing
+from effdepth.engine.train import plan as make_plan
+from effdepth.engine.workers import cores
 from effdepth.errors import EffdepthError
-from effdepth.execution.check import SIDE_BY_SIDE, check
-from effdepth.execution.plan import Estimate, duration
-from effdepth.execution.train import Resources, open_workers, train_listed, train_missing
-from effdepth.execution.train import plan as make_plan
-from effdepth.execution.workers import cores
+from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.experiment import Experiment
 from effdepth.experiments.listing import distances
+from effdepth.experiments.parameters.schema import coerce
+from effdepth.experiments.parameters.sets import as_parameters, combine
+from effdepth.experiments.profiles import Profile
 from effdepth.files import executed_folder
 from effdepth.notebook.markup import to_terminal
-from effdepth.parameters.schema import coerce
-from effdepth.parameters.sets import as_parameters, combine
-from effdepth.profiles import Profile
 from effdepth.spec import Spec
-from effdepth.store import Store
+from effdepth.store.runs import Store
 from effdepth.wording import counted, listed
 
 _ASK_ABOVE_SECONDS = 3600
@@ -152,7 +152,7 @@ def run(
 ) -> None:
     """Train what is missing, then execute notebooks: by default all of the profile's, then the summaries."""
     request = Request(**asked)
-    from effdepth.notebook.runner import execute_all
+    from effdepth.publish.runner import execute_all
 
     experiments = request.experiments()
     if recorded_only:

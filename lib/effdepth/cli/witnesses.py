@@ -7,7 +7,7 @@ import click
 from effdepth.cli.request import Request
 from effdepth.data import sources
 from effdepth.errors import EffdepthError
-from effdepth.record import Record
+from effdepth.store.record import Record
 from effdepth.wording import counted
 
 _LINE = "{:20}  {:13}  {:13}  {:>13}  {:>5}  {:>6}  {:>7}  {}"
@@ -24,7 +24,7 @@ def _witnesses(request: Request, is_whole: bool) -> list[Record]:
 
 def check_witnesses(request: Request, is_whole: bool) -> int:
     """Those of the notebooks asked for, or with `is_whole` and none named, all that are recorded."""
-    from effdepth.witnesses import check
+    from effdepth.bounds.witnesses import check
 
     if not (records := _witnesses(request, is_whole)):
         raise EffdepthError("No search that was asked for has found a witness, so there is nothing to check.")

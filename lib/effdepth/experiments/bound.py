@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from effdepth.bounds import terms
 from effdepth.experiments.bound_runs import BoundRuns, Trial
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.experiment import depth_of
 from effdepth.experiments.searches import search_rows
-from effdepth.maths import bound
-from effdepth.maths.depth import first_separable
-from effdepth.record import Record
+from effdepth.probes.depth import first_separable
 from effdepth.spec import Spec
+from effdepth.store.record import Record
 
 _ON_SECOND_HALF = ["holdout_mistakes", "holdout_limit", "proof_step_error", "proof_step", "proof_step_later"]
 _ON_SECOND_HALF += ["repaired_depth"]
@@ -176,10 +176,10 @@ class Bound(BoundRuns):
             protocol = self._play(trial)[1] if trial.is_attempted else None
             witness = self._witness(trial, blocks) if blocks else None
             network = setting.values.network(trial.depth)
-            terms = self._measured_delta2.get((setting.facts.fingerprint, network, trial.guess), (1.0, 0.0))
+            assumed = self._measured_delta2.get((setting.facts.fingerprint, network, trial.guess), (1.0, 0.0))
             asked = (network, blocks, setting.values.attempts, trial.is_searched, search and search.spec.key)
             outcome = (protocol, witness, bool(blocks is None or protocol or witness))
-            rows.append((setting.label, *trial[1:], *asked, *outcome, *terms))
+            rows.append((setting.label, *trial[1:], *asked, *outcome, *assumed))
         kinds = {"network": "str", "blocks": "Int64", "most_attempts": int, "searched": bool, "search": "str"}
         kinds |= {"protocol": "boolean", "witness": "str", "indicator": bool, "alpha": float, "delta2": float}
         trials = pd.DataFrame(rows, columns=[*_TRIAL, *kinds]).astype(kinds | self.trials.dtypes[_TRIAL].to_dict())
@@ -203,7 +203,7 @@ class Bound(BoundRuns):
         """A row for each setting, depth, reading and p: the bound in its three forms, and the test error."""
         settings, rows = {setting.label: setting for setting in self.settings}, []
         for (label, depth, reading, guess), trials in self.trials.groupby(_TRIAL[:4], sort=False):
-            setting, first = settings[label], bound.first_term(trials["indicator"].tolist())
+            setting, first = settings[label], terms.first_term(trials["indicator"].tolist())
             splits = trials["split"].nunique()
             clean = self.clean[(self.clean["setting"] == label) & (self.clean["depth"] == depth)]
             network, living = clean["network"].iloc[0], clean[~clean["dead"]]
@@ -219,14 +219,14 @@ class Bound(BoundRuns):
                     ones=int(trials["indicator"].sum()),
                     trials=len(trials),
                     splits=splits,
-                    tabulated=bound.as_tabulated(first, guess),
-                    complete=bound.with_all_terms(first, guess, splits, alpha, delta2),
+                    tabulated=terms.as_tabulated(first, guess),
+                    complete=terms.with_all_terms(first, guess, splits, alpha, delta2),
                     alpha=alpha,
                     delta2=delta2,
                     delta2_measured=measured is not None,
-                    at_its_best=bound.at_its_best(first, guess, splits, alpha, delta2),
-                    low=bound.interval(first, splits)[0],
-                    high=bound.interval(first, splits)[1],
+                    at_its_best=terms.at_its_best(first, guess, splits, alpha, delta2),
+                    low=terms.interval(first, splits)[0],
+                    high=terms.interval(first, splits)[1],
                     ones_in_any_record=int(trials["in_any_record"].sum()),
                     grade=setting.grade,
                     holdout_limit=living["holdout_limit"].max(),
@@ -260,7 +260,7 @@ def _on_second_half(record: Record, epsilon: float) -> dict[str, Any]:
     ending = record.ending
     if ending is None or ending.holdout_mistakes is None or ending.proof_step_errors is None:
         return {}
-    limit = bound.holdout_limit(ending.holdout_mistakes, record.spec.train_size)
+    limit = terms.holdout_limit(ending.holdout_mistakes, record.spec.train_size)
     row: dict[str, Any] = {"holdout_mistakes": ending.holdout_mistakes, "holdout_limit": limit}
     row["repaired_depth"] = first_separable(ending.proof_step_errors, None, epsilon)
     if depth := depth_of(record, epsilon):

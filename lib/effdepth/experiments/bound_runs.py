@@ -5,12 +5,12 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
+from effdepth.bounds import terms
+from effdepth.bounds.trials import clean_depth, indicator
 from effdepth.experiments.experiment import Experiment, Run, Setup
-from effdepth.experiments.trials import clean_depth, indicator
-from effdepth.maths import bound
-from effdepth.parameters.schema import Settings
-from effdepth.record import Record
+from effdepth.experiments.parameters.schema import Settings
 from effdepth.spec import Spec
+from effdepth.store.record import Record
 
 
 class Trial(NamedTuple):
@@ -100,7 +100,7 @@ class BoundRuns(Experiment):
 
     def _blocks(self, trial: Trial) -> int | None:
         records = map(self.record, self._clean_runs(trial))
-        return bound.blocks_to_beat([_clean_depth(record, trial.epsilon) for record in records])
+        return terms.blocks_to_beat([_clean_depth(record, trial.epsilon) for record in records])
 
     def _play(self, trial: Trial) -> tuple[list[Spec], bool | None]:
         """The attempts that a trial has come to, and its indicator, or None while that isn't known."""

@@ -6,10 +6,10 @@ from itertools import pairwise, product
 
 import pandas as pd
 
+from effdepth.bounds.terms import delta2
 from effdepth.errors import EffdepthError
 from effdepth.experiments.experiment import SPLIT_NAMES, Experiment, Run, Setup, depth_of
-from effdepth.maths.bound import delta2
-from effdepth.parameters.schema import Settings
+from effdepth.experiments.parameters.schema import Settings
 from effdepth.spec import Spec
 
 

@@ -7,17 +7,17 @@ from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 
+from effdepth.bounds.norms import NAMES as NORM_NAMES
+from effdepth.bounds.trials import FITS, is_dead
 from effdepth.data.images import Facts
 from effdepth.data.sampling import require_some, share_of
 from effdepth.data.sources import describe
 from effdepth.errors import EffdepthError
 from effdepth.experiments import grades
-from effdepth.experiments.trials import FITS, is_dead
-from effdepth.maths.norms import NAMES as NORM_NAMES
-from effdepth.parameters.schema import NAMES, Settings
-from effdepth.record import Layers, Measurement, Record
+from effdepth.experiments.parameters.schema import NAMES, Settings
 from effdepth.spec import SEARCH_BATCH, ProbePoint, Spec, Subset
-from effdepth.store import Store
+from effdepth.store.record import Layers, Measurement, Record
+from effdepth.store.runs import Store
 from effdepth.wording import listed
 
 SPLIT_NAMES = frozenset(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from effdepth.data.images import Facts
-from effdepth.parameters.schema import Settings
+from effdepth.experiments.parameters.schema import Settings
 
 Grade = Literal["paper", "shortened", "stand-in"]
 SHORTEST = 200  # epochs; by then the paper's rate has been at its last value for 40

@@ -9,8 +9,8 @@ import pandas as pd
 from effdepth.errors import EffdepthError
 from effdepth.experiments import grades
 from effdepth.experiments.experiment import Experiment, depth_of
-from effdepth.maths.depth import EPSILON
-from effdepth.record import Record, are_alike
+from effdepth.probes.depth import EPSILON
+from effdepth.store.record import Record, are_alike
 
 
 def run_rows(experiment: Experiment) -> pd.DataFrame:

@@ -6,10 +6,10 @@ from functools import cached_property
 import pandas as pd
 
 from effdepth.errors import EffdepthError
+from effdepth.experiments.parameters.schema import Settings
 from effdepth.experiments.sweep import Sweep
-from effdepth.parameters.schema import Settings
 from effdepth.rivals import METHODS
-from effdepth.store import Store
+from effdepth.store.runs import Store
 
 
 class Rivals(Sweep):

@@ -8,9 +8,9 @@ import pandas as pd
 
 from effdepth.errors import EffdepthError
 from effdepth.experiments.experiment import Experiment, Run, Setup
-from effdepth.parameters.schema import Settings
+from effdepth.experiments.parameters.schema import Settings
 from effdepth.spec import Spec
-from effdepth.store import Store
+from effdepth.store.runs import Store
 
 COLUMNS = ["key", "dataset", "network", "guess", "split", "corruption", "images", "errors", "allowed", "found"]
 COLUMNS += ["all_wrong", "blocks", "epochs", "budget", "seconds", "data", "family", "setting"]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from effdepth.experiments.sweep import Sweep
-from effdepth.maths.uniformity import jackknife_errors, shuffled_counts, spread
-from effdepth.record import unpack_mistakes
+from effdepth.probes.uniformity import jackknife_errors, shuffled_counts, spread
+from effdepth.store.record import unpack_mistakes
 
 # Shuffling costs time for each network, and its 99th percentile needs a few hundred shuffles.
 _SHUFFLES, _FEWEST_SHUFFLES, _DRAWS = 1000, 100, 100_000

@@ -1,16 +1,18 @@
 """The networks of Appendix A.1, as plain torch modules."""
 
 import re
+from collections.abc import Callable
 from importlib import import_module
-from typing import get_args
+from typing import Any, get_args
 
 from torch import Tensor, nn
 
 from effdepth.data.images import SIDE
 from effdepth.errors import EffdepthError
-from effdepth.maths.probes import Visit
 from effdepth.models.architectures.mlp import Block
 from effdepth.spec import Architecture, require_size
+
+Visit = Callable[[Any, Tensor], None]  # takes a layer's name and its features, of shape (N, D)
 
 
 class Network(nn.Module):

@@ -14,19 +14,19 @@ from IPython.display import Image, Markdown, clear_output, display
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
-from effdepth.catalogue import NOTEBOOKS
 from effdepth.claims import verdicts
+from effdepth.engine.train import Resources, train_missing
 from effdepth.errors import EffdepthError
-from effdepth.execution.train import Resources, train_missing
 from effdepth.experiments import grades, listing
+from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.profiles import paper_experiment
 from effdepth.files import STAGE_VARIABLE, Folders, figures_folder, write_together
 from effdepth.notebook import header, markup
 from effdepth.notebook.markup import escape
 from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import glue_frame, glue_view
 from effdepth.notebook.style import render, unset_style
-from effdepth.profiles import paper_experiment
-from effdepth.store import Store
+from effdepth.store.runs import Store
 
 # `effdepth verify` sets this to the digests of the records that the checked copy showed unasked, such as replicates.
 REPLAY_VARIABLE = "EFFDEPTH_REPLAY"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from effdepth.catalogue import NOTEBOOKS, Notebook
+from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
 from effdepth.experiments.experiment import Experiment, Setup
+from effdepth.experiments.parameters.schema import NAMES
 from effdepth.notebook.markup import escape, to_markdown
-from effdepth.parameters.schema import NAMES
 from effdepth.wording import counted, listed
 
 DEMONSTRATION = (

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from effdepth.catalogue import Notebook
-from effdepth.parameters.schema import NAMES, Settings
-from effdepth.parameters.sets import ParameterSet
-from effdepth.profiles import Profile
+from effdepth.experiments.catalogue import Notebook
+from effdepth.experiments.parameters.schema import NAMES, Settings
+from effdepth.experiments.parameters.sets import ParameterSet
+from effdepth.experiments.profiles import Profile
 
 
 def _injected(namespace: Mapping[str, Any]) -> list[str]:

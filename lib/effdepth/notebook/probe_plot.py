@@ -8,9 +8,9 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 from effdepth.errors import EffdepthError
-from effdepth.maths.depth import EPSILON
 from effdepth.notebook.plots import error_axis
 from effdepth.notebook.style import unset_style
+from effdepth.probes.depth import EPSILON
 
 _CURVES = (
     ("ncc_train_error", "train", "C0"),

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 import scrapbook
 
-from effdepth.catalogue import NOTEBOOKS
 from effdepth.errors import EffdepthError
+from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.files import Folders, executed_folder
 from effdepth.notebook.article import show
 from effdepth.notebook.header import DEMONSTRATION

@@ -9,8 +9,8 @@ from torch.nn.functional import linear
 
 from effdepth.data import sampling
 from effdepth.data.named import CONTENTS, PADDED
+from effdepth.engine.training.inputs import DeviceData
 from effdepth.spec import Spec
-from effdepth.training.inputs import DeviceData
 
 _CHUNK = 2000
 

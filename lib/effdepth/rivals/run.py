@@ -7,16 +7,16 @@ from typing import Literal
 
 import torch
 
-from effdepth.checkpoint import Checkpoint, Progress
 from effdepth.data import sampling
 from effdepth.data.sampling import Stream
-from effdepth.record import NO_LAYERS, Ending, Measurement, Record
+from effdepth.engine.training.group import origin_of
+from effdepth.engine.training.inputs import DeviceData
+from effdepth.engine.training.resuming import flat_state, load_flat_state
+from effdepth.engine.training.timing import random_data, typical_seconds
 from effdepth.rivals.method import Method
 from effdepth.spec import Spec
-from effdepth.training.group import origin_of
-from effdepth.training.inputs import DeviceData
-from effdepth.training.resuming import flat_state, load_flat_state
-from effdepth.training.timing import random_data, typical_seconds
+from effdepth.store.checkpoint import Checkpoint, Progress
+from effdepth.store.record import NO_LAYERS, Ending, Measurement, Record
 
 
 class RivalRun:

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, gelu, normalize
 
-from effdepth.maths.bound import kl_inverse
+from effdepth.bounds.terms import kl_inverse
+from effdepth.engine.training.inputs import DeviceData
 from effdepth.rivals.gaussian import PASSES
 from effdepth.rivals.method import Measured, Method, descend
 from effdepth.spec import Spec
-from effdepth.training.inputs import DeviceData
 
 BETA = 5
 DEVIATIONS = [hundredths / 100 for hundredths in range(5, 21)]

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, softplus
 
-from effdepth.maths.bound import kl_inverse
+from effdepth.bounds.terms import kl_inverse
+from effdepth.engine.training.inputs import DeviceData
 from effdepth.rivals import gaussian
 from effdepth.rivals.method import Examples, Measured, Method, dense, descend
 from effdepth.spec import Spec
-from effdepth.training.inputs import DeviceData
 
 PLAIN_SHARE = 20 / 384  # of the epochs. The others are 200,000 steps on the bound.
 

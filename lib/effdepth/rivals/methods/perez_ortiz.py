@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, softplus
 
-from effdepth.maths.bound import kl_inverse
+from effdepth.bounds.terms import kl_inverse
+from effdepth.engine.training.inputs import DeviceData
 from effdepth.rivals import gaussian
 from effdepth.rivals.method import Measured, Method, dense, descend
 from effdepth.spec import Spec
-from effdepth.training.inputs import DeviceData
 
 PRIOR_SHARE = 70 / 170  # of the epochs
 PRIOR_DEVIATION, DROPOUT, LARGEST_LOSS = 0.03, 0.2, math.log(1e5)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from effdepth.engine.training.inputs import DeviceData
 from effdepth.rivals.method import Examples, Measured, Method, dense, descend
 from effdepth.spec import Spec
-from effdepth.training.inputs import DeviceData
 
 
 def certificate(clean_error: float, random_error: float, clean: float, random: float, classes: float) -> float:

@@ -13,9 +13,9 @@ from scipy.cluster.vq import kmeans, vq
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, cross_entropy, max_pool2d, pad
 
+from effdepth.engine.training.inputs import DeviceData
 from effdepth.rivals.method import Measured, Method, dense, descend
 from effdepth.spec import Spec
-from effdepth.training.inputs import DeviceData
 
 TRAINING, PRUNING, TUNING = 5_000, 30_000, 2_000  # steps, which are scaled to the run's epochs
 KEPT = (0.035, 1, 0.03, 0, 0.015, 0.01, 0.03, 0)  # of each layer's weights, and of its biases

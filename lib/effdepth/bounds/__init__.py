@@ -1,0 +1,1 @@
+"""The bound and its terms, witnesses, and the norm bounds."""

@@ -1,0 +1,229 @@
+"""`estimate_bound`: the protocol of Appendix A.2, with a user's own training function."""
+
+import math
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from effdepth.bounds import terms
+from effdepth.bounds.trials import clean_depth, indicator, is_dead
+from effdepth.data import sampling
+from effdepth.data.sampling import Stream
+from effdepth.errors import EffdepthError
+from effdepth.probes.batches import batches, rows
+from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
+from effdepth.probes.choosing import candidates
+from effdepth.probes.depth import EPSILON, effective_depth
+from effdepth.probes.nearest_centre import NonFiniteFeatures
+from effdepth.probes.probing import probe, uncompiled
+from effdepth.wording import counted
+
+WEAK_TRAINING = (
+    "Weaker training makes this bound look better: each corrupted network that fails to separate lowers first_term. "
+    "Compare least_errors with epsilon, and try longer training."
+)
+Fit = Callable[[int, Any, Any, int], nn.Module]
+Layers = Callable[[nn.Module], Sequence[str]]
+
+
+class _Data:
+    """The user's images, and subsets of them in the form in which they were given."""
+
+    def __init__(self, data: Any) -> None:
+        if not (isinstance(data, tuple | list) and len(data) == 2):
+            raise EffdepthError(f"`data` must be an (inputs, labels) pair; got {type(data).__name__}.")
+        self._inputs, self._given = data
+        labels = np.asarray(self._given.cpu() if isinstance(self._given, Tensor) else self._given)
+        if labels.ndim != 1 or labels.dtype.kind not in "iu":
+            raise EffdepthError("The labels must be one whole number for each input, which indexes the model's logits.")
+        rows(self._inputs, slice(0), len(labels))
+        self.classes, self.numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        if len(counts) < 2 or counts.min() < 2:
+            raise EffdepthError("The data needs two classes or more, and two images or more in each.")
+        self.half = int(counts.min()) // 2 * len(counts)
+
+    def pair(self, indices: np.ndarray, numbers: np.ndarray | None = None) -> tuple[Any, Any]:
+        labels = self.classes[self.numbers[indices] if numbers is None else numbers]
+        inputs = rows(self._inputs, indices, len(self.numbers))
+        return inputs, torch.tensor(labels).to(self._given) if isinstance(self._given, Tensor) else labels
+
+
+def _mistakes(model: nn.Module, pair: tuple[Any, Any]) -> int:
+    wrong = 0
+    with borrowed(model), torch.no_grad():
+        for inputs, labels in batches(pair, model):
+            logits = logits_of(inputs.feed(model), "The bound")
+            require_indices(labels, logits, "The bound")
+            wrong += int((logits.argmax(1).cpu() != torch.tensor(labels)).sum())
+    return wrong
+
+
+@dataclass
+class _Protocol:
+    fit: Fit
+    layers: Layers | None
+    data: _Data
+    epsilon: float
+    seed: int
+    bar: tqdm
+
+    def _blocks_of(self, model: nn.Module, depth: int, pair: tuple[Any, Any]) -> Sequence[str]:
+        if self.layers:
+            return self.layers(model)
+        with borrowed(model), torch.no_grad():
+            ways = candidates(uncompiled(model), next(batches(pair, model))[0])
+        return next((way for way in ways if len(way) == depth), ways[0])
+
+    def _train(
+        self, depth: int, pair: Callable[[], tuple[Any, Any]], *place: int
+    ) -> tuple[nn.Module, pd.DataFrame | None]:
+        """A model and its blocks' probes, or None if it diverged. `pair` makes a copy, which `fit` may change."""
+        model = self.fit(depth, *pair(), int(sampling.generator(Stream.WEIGHTS, self.seed, *place).integers(2**31)))
+        require_module(model, "What `fit` returns")
+        self.bar.update()
+        try:
+            probes = probe(model, pair(), layers=self._blocks_of(model, depth, pair()))
+        except NonFiniteFeatures:
+            return model, None
+        if len(probes) != depth:
+            raise EffdepthError(
+                f"`fit` was asked for {counted(depth, 'block')}, but its model is probed at {list(probes['layer'])}. "
+                "Pass `layers`, a function from the model to the names of its blocks."
+            )
+        return model, probes
+
+    def split_indices(self, split: int) -> tuple[np.ndarray, np.ndarray]:
+        return sampling.balanced_split(self.data.numbers, self.data.half, split + 2**16 * self.seed)
+
+    def clean(self, depth: int, split: int, repeat: int) -> tuple[int | None, int]:
+        """A clean network's effective depth, and its mistakes on S₂."""
+        first, second = self.split_indices(split)
+        model, probes = self._train(depth, lambda: self.data.pair(first), split, 0, repeat)
+        on_first, on_second = (_mistakes(model, self.data.pair(half)) for half in (first, second))
+        found = None if probes is None else effective_depth(probes, self.epsilon)
+        return clean_depth(found, on_first / len(first)), on_second
+
+    def trial(self, blocks: int | None, guess: float, split: int, corruption: int, attempts: int) -> tuple[bool, float]:
+        """One indicator, and the least NCC error of its attempts."""
+        (first, second), numbers = self.split_indices(split), self.data.numbers
+        count, least = sampling.share_of(guess, len(second)), list[float]()
+        random = sampling.generator(Stream.CORRUPTION, split + 2**16 * self.seed, corruption, count)
+        corrupted = sampling.corrupt(numbers[second], count, len(self.data.classes), random)
+        both = np.concatenate([first, second]), np.concatenate([numbers[first], corrupted])
+
+        def attempted(attempt: int) -> list[float] | None:
+            model, probes = self._train(blocks or 0, lambda: self.data.pair(*both), split, 1 + corruption, attempt)
+            train_error = _mistakes(model, self.data.pair(*both)) / len(both[1])
+            if probes is None or is_dead(train_error, np.bincount(both[1]).max() / len(both[1])):
+                return None
+            least.extend(errors := probes["ncc_train_error"].tolist())
+            return errors
+
+        untried = iter(range(attempts))
+        outcome = indicator(map(attempted, untried), blocks, self.epsilon)
+        self.bar.update(len(list(untried)))
+        return outcome, min(least, default=math.nan)
+
+
+def _checked_guesses(guesses: Any) -> list[float]:
+    given = list(guesses) if isinstance(guesses, Iterable) else [guesses]
+    if not given or not all(isinstance(each, Real) and 0 < float(each) < 1 for each in given):
+        raise EffdepthError(f"`guesses` must be error rates above 0 and below 1, such as [0.05, 0.1]; got {guesses!r}.")
+    return list(dict.fromkeys(float(str(each)) for each in given))
+
+
+def _check(fit: Any, layers: Any, epsilon: Any, **counts: Any) -> None:
+    if not callable(fit):
+        raise EffdepthError("`fit` must be a function fit(depth, inputs, labels, seed) that returns a trained model.")
+    if not (layers is None or callable(layers)):
+        raise EffdepthError("`layers` must be a function from a model to its blocks' names, since the depths differ.")
+    if not (isinstance(epsilon, Real) and 0 <= float(epsilon) < 1):
+        raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
+    for name, value in counts.items():
+        least = 0 if name == "seed" else 1
+        if not isinstance(value, Integral) or int(value) < least:
+            raise EffdepthError(f"`{name}` must be a whole number, at least {least}; got {value!r}.")
+
+
+def estimate_bound(
+    fit: Fit,
+    data: tuple[Any, Any],
+    depth: int,
+    guesses: Sequence[float],
+    *,
+    layers: Layers | None = None,
+    splits: int = 5,
+    seeds: int = 5,
+    corruptions: int = 3,
+    attempts: int = 5,
+    epsilon: float = EPSILON,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The paper's bound on the test error of a network of `depth` blocks: a row for each guess p.
+
+    `fit(depth, inputs, labels, seed)` returns a trained model of that many blocks, and `layers(model)` names
+    their modules. Each split halves `data` into balanced sets S₁ and S₂. `tabulated` is F + p, as the paper has
+    it, with F under `first_term`. That can be below the true error, so `bound` is the larger of it and `holdout_limit`.
+    `with_all_terms` is Proposition 4 at α = 1 and δ² = 0. `holdout_limit` is the largest
+    95% limit of a clean network's error on S₂. `least_errors` has each trial's least NCC error.
+    """
+    _check(
+        fit,
+        layers,
+        epsilon,
+        depth=depth,
+        splits=splits,
+        seeds=seeds,
+        corruptions=corruptions,
+        attempts=attempts,
+        seed=seed,
+    )
+    guesses, own = _checked_guesses(guesses), _Data(data)
+    sampling.require_some(min(guesses), own.half, "The guess")
+    most = splits * (seeds + len(guesses) * corruptions * attempts)
+    print(
+        f"The bound needs up to {most:,} trainings: {splits * seeds:,} on {own.half:,} images, "
+        f"and the others on {2 * own.half:,} with some random labels.",
+    )
+    seconds = 0.5 if sys.stdout.isatty() else 10  # between updates, which a log or a notebook keeps
+    with tqdm(desc="Trainings done or spared", total=most, file=sys.stdout, mininterval=seconds) as bar:
+        protocol = _Protocol(fit, layers, own, epsilon, seed, bar)
+        clean = [[protocol.clean(depth, split, repeat) for repeat in range(seeds)] for split in range(splits)]
+        blocks = [terms.blocks_to_beat([found for found, _ in networks]) for networks in clean]
+        places = [(split, corruption) for split in range(splits) for corruption in range(corruptions)]
+        trials = {p: [protocol.trial(blocks[s], p, s, c, attempts) for s, c in places] for p in guesses}
+    if forced := blocks.count(None):
+        warnings.warn(
+            f"In {forced} of {counted(splits, 'split')} a clean network doesn't fit its labels, or has no layer that "
+            "separates. Those trials count as 1. Train longer, or use more blocks.",
+            stacklevel=2,
+        )
+    mistakes, table = [wrong for networks in clean for _, wrong in networks], []
+    limit = terms.holdout_limit(max(mistakes), own.half)
+    for guess, played in trials.items():
+        first = terms.first_term([outcome for outcome, _ in played])
+        table.append(
+            {
+                "guess": guess,
+                "first_term": float(first),
+                "bound": max(terms.as_tabulated(first, guess), limit),
+                "tabulated": terms.as_tabulated(first, guess),
+                "with_all_terms": terms.with_all_terms(first, guess, splits),
+                "at_its_best": terms.at_its_best(first, guess, splits),
+                "holdout_limit": limit,
+                "holdout_error": float(np.mean(mistakes)) / own.half,
+                "blocks": blocks,
+                "least_errors": [error for _, error in played],
+                "warning": WEAK_TRAINING,
+            }
+        )
+    return pd.DataFrame(table)

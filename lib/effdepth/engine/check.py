@@ -1,0 +1,54 @@
+"""`effdepth check`: each trainer and precision on the device at hand, against the CPU, with its speed."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple, get_args
+
+from effdepth.data.named import NAMED
+from effdepth.engine import tasks
+from effdepth.engine.workers import Workers
+from effdepth.experiments.experiment import Setup
+from effdepth.experiments.parameters.schema import Settings
+from effdepth.spec import Architecture, Precision, Spec
+
+SIDE_BY_SIDE = 16
+_DATA = NAMED["mnist-sample"]
+
+
+class Checked(NamedTuple):
+    trainer: str
+    precision: str
+    gradient: float  # the largest relative distance from the CPU's, over the architectures
+    agrees: bool
+    alone: float  # images a second, for CONV-10-50
+    side_by_side: float | None
+
+
+def _spec(architecture: str, precision: str, augmentation: str = "none") -> Spec:
+    values = {"dataset": _DATA.name, "architecture": architecture, "width": 50, "depths": [10]}
+    settings = Settings.of(values | {"precision": precision, "augmentation": augmentation})
+    return Setup(settings, _DATA, False).spec("balanced", depth=10, seed=0)
+
+
+def _speed(workers: Workers, like: Spec, members: int, trainer: str) -> float:
+    seconds, _ = workers.submit(tasks.calibrate, like, _DATA.channels, _DATA.classes, members, trainer).result()
+    return members * like.batch_size / seconds
+
+
+def check(workers: Workers) -> Iterator[Checked]:
+    """Graph replay, TF32 and groups of convolutional networks exist only on a GPU."""
+    on_gpu = workers.machine.has_gpu
+    trainers = ("plain", "batched", "graph") if on_gpu else ("plain", "batched")
+    precisions: tuple[Precision, ...] = get_args(Precision) if on_gpu else ("float32",)
+    for trainer, precision in product(trainers, precisions):
+        specs = [_spec(architecture, precision, "full-turn") for architecture in get_args(Architecture)]
+        found = [workers.submit(tasks.compare, spec, trainer).result() for spec in specs]
+        like, is_grouped = _spec("conv", precision), on_gpu and trainer != "plain"
+        yield Checked(
+            trainer,
+            precision,
+            gradient=max(distance for distance, _ in found),
+            agrees=all(agrees for _, agrees in found),
+            alone=_speed(workers, like, 1, trainer),
+            side_by_side=_speed(workers, like, SIDE_BY_SIDE, trainer) if is_grouped else None,
+        )

@@ -1,0 +1,57 @@
+"""The progress bar of training: plain tqdm on standard error, in estimated seconds of work."""
+
+import sys
+import time
+from collections.abc import Sequence
+
+from tqdm import tqdm
+
+from effdepth.engine.costs import Costs
+from effdepth.engine.plan import WantsRuns, estimate, time_span
+from effdepth.store.checkpoint import Checkpoint
+from effdepth.store.record import Record
+from effdepth.wording import counted
+
+
+class ProgressBar:
+    """The time left is the plan's estimate, corrected by how the finished work compared with its own."""
+
+    def __init__(self, demands: Sequence[WantsRuns], costs: Costs, workers: int) -> None:
+        self._demands, self._costs, self._workers = demands, costs, workers
+        self._began, self._planned_at, self._planning = time.monotonic(), -1e9, 0.0
+        self._done, self._left = 0.0, (0.0, 0.0)
+        self.finished = 0
+        self._bar = tqdm(
+            total=1,
+            file=sys.stderr,
+            bar_format="Training {percentage:3.0f}%|{bar}| {elapsed}{postfix}",
+            mininterval=0.5 if sys.stderr.isatty() else 20,
+            miniters=0,
+            ncols=None if sys.stderr.isatty() else 100,
+        )
+
+    def note(self, before: int, outcomes: Sequence[Record | Checkpoint]) -> None:
+        """A group that stood at epoch `before` has come back."""
+        for outcome in outcomes:
+            spec = outcome.spec if isinstance(outcome, Record) else outcome.progress.spec
+            now = spec.epochs if isinstance(outcome, Record) else outcome.progress.epochs_done
+            work = self._costs.seconds(spec, len(outcomes)) * (now - before) / spec.epochs / self._workers
+            self._done += work
+            self._left = (max(0, self._left[0] - work), max(0, self._left[1] - work))
+            self.finished += isinstance(outcome, Record)
+
+    def show(self) -> None:
+        now = time.monotonic()
+        if now - self._planned_at > max(5, 200 * self._planning):  # planning takes time from the workers
+            self._left = estimate(self._demands, self._costs, self._workers).seconds
+            self._planned_at, self._planning = now, time.monotonic() - now
+        pace = (now - self._began + 30) / (self._done + 30)  # the estimate is trusted until there is evidence
+        left = time_span(pace * seconds for seconds in self._left)
+        self._bar.set_postfix_str(f"{counted(self.finished, 'run')} done, {left} left", refresh=False)
+        self._bar.update(max(0, self._done / (self._done + sum(self._left) / 2 + 1e-9) - self._bar.n))
+
+    def close(self, complete: bool) -> None:
+        self._bar.set_postfix_str(f"{counted(self.finished, 'run')} done", refresh=False)
+        if complete:
+            self._bar.n = 1
+        self._bar.close()

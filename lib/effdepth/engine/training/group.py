@@ -1,0 +1,155 @@
+"""The training loop, for a group of runs of one shape that stand at the same epoch."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from datetime import UTC, datetime
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from effdepth import __version__
+from effdepth.data import sampling
+from effdepth.engine.training.devices import device_name, in_tf32, in_use
+from effdepth.engine.training.fast.batched import ARCHITECTURES, BatchedTrainer
+from effdepth.engine.training.fast.replay import Replay, turn
+from effdepth.engine.training.inputs import DeviceData
+from effdepth.engine.training.measuring import Measurer
+from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
+from effdepth.engine.training.trainer import MOMENTUM_PREFIX, Trainer
+from effdepth.probes.nearest_centre import NonFiniteFeatures
+from effdepth.spec import Spec
+from effdepth.store.checkpoint import Checkpoint, Progress, Weights
+from effdepth.store.record import Ending, Origin, Record
+
+
+def origin_of(device: torch.device, trainer: str, side_by_side: int, seconds: float) -> Origin:
+    return Origin(
+        device=device_name(device),
+        trainer=trainer,
+        side_by_side=side_by_side,
+        seconds=round(seconds, 2),
+        date=datetime.now(UTC).date().isoformat(),
+        versions={"effdepth": __version__, "torch": str(torch.__version__), "numpy": np.__version__},
+    )
+
+
+class Group:
+    def __init__(
+        self, runs: Sequence[Spec | Checkpoint], data: DeviceData, trainer: str = "batched", with_weights: bool = False
+    ) -> None:
+        """`trainer` is "plain", "batched", or "graph": the batched one with CUDA graph replay.
+
+        With `with_weights`, the outcomes are followed by the weights of each run that has finished.
+        """
+        self._with_weights = with_weights
+        self._data, self._seconds = data, 0.0
+        self._runs = [Progress(spec=run) if isinstance(run, Spec) else run.progress for run in runs]
+        self._histories = [list(run.history) for run in self._runs]
+        self._endings: dict[int, Ending | None] = {}  # of the members that are over; None if they diverged
+        self.spec, self.epochs_done = self._runs[0].spec, self._runs[0].epochs_done
+        self._sets = [sampling.training_set(run.spec, data.train_labels) for run in self._runs]
+        states = [self._state(run) for run in runs]
+        if self.spec.architecture not in ARCHITECTURES:
+            trainer = "plain"
+        self.trainer: Trainer = (
+            PlainTrainer(self.spec, states) if trainer == "plain" else BatchedTrainer(self.spec, states)
+        )
+        self._replay = Replay(data.device, len(runs)) if trainer == "graph" and data.device.type == "cuda" else None
+
+    def _state(self, run: Spec | Checkpoint) -> dict[str, Tensor]:
+        if isinstance(run, Spec):
+            state = initial_state(initial_network(run, self._data.channels, self._data.classes))
+        else:
+            state = {name: torch.tensor(array) for name, array in run.tensors.items()}
+        return {name: tensor.to(self._data.device) for name, tensor in state.items()}
+
+    def batches(self) -> list[Tensor]:
+        """The coming epoch's labels, image indices and any augmentation draws, each of shape (steps, G, B, …)."""
+        orders = [sampling.batch_order(run.spec, self.epochs_done) for run in self._runs]
+        indices, labels = zip(*self._sets, strict=True)
+        parts: list[Sequence[np.ndarray]] = [labels, indices]
+        if self.spec.augmentation != "none":
+            parts.append([sampling.augmentation_draws(run.spec, self.epochs_done) for run in self._runs])
+        ordered = ([column[order] for column, order in zip(part, orders, strict=True)] for part in parts)
+        return [self._data.upload(np.stack(part, axis=1)) for part in ordered]
+
+    def take_steps(self, batches: Sequence[Tensor]) -> Tensor:
+        """Each member's mean loss over some steps. The host waits for the device only once they are all asked for."""
+        data, rate = self._data, self.spec.rate(self.epochs_done)
+
+        def step(labels: Tensor, *which: Tensor) -> Tensor:
+            with in_tf32() if self.spec.precision == "tf32" else nullcontext():
+                return self.trainer.step(data.inputs(data.train, *which), labels, rate)
+
+        if self._replay:
+            return self._replay.total(step, batches, rate) / len(batches[0])
+        total = torch.zeros(len(self._runs), device=data.device)
+        for batch in zip(*batches, strict=True):
+            total += step(*batch)
+        return total / len(batches[0])
+
+    def _epoch(self) -> None:
+        losses = self.take_steps(self.batches()).tolist()
+        self.epochs_done += 1
+        due = self.epochs_done in self.spec.measured_epochs
+        for member, (run, loss) in enumerate(zip(self._runs, losses, strict=True)):
+            if not math.isfinite(loss):
+                self._endings[member] = None
+            if due and member not in self._endings:
+                measurer = Measurer(run.spec, self._data, self.trainer, member, self.epochs_done)
+                try:
+                    with turn(self._data.device):
+                        measurement, ending = measurer.measure(loss)
+                except NonFiniteFeatures:
+                    self._endings[member] = None
+                    continue
+                self._histories[member].append(measurement)
+                if ending:
+                    self._endings[member] = ending
+
+    def advance(self, seconds: float = math.inf) -> list[Record | Checkpoint]:
+        """Train for at least one epoch, and for as many more as fit in `seconds`. It can be called again."""
+        start, longest = time.perf_counter(), 0.0
+        with in_use(self._data.device) as held:
+            while len(self._endings) < len(self._runs):
+                began = time.perf_counter()
+                self._epoch()
+                taken = time.perf_counter() - began
+                self._seconds += taken * held()
+                longest = max(longest, taken)
+                if time.perf_counter() + longest - start > seconds:
+                    break
+        share = self._seconds / len(self._runs)
+        outcomes = [self._outcome(member, run.seconds + share) for member, run in enumerate(self._runs)]
+        if self._with_weights:
+            outcomes += [self._weights(member) for member, ending in self._endings.items() if ending]
+        return outcomes
+
+    def _arrays(self, member: int) -> dict[str, np.ndarray]:
+        return {name: tensor.cpu().numpy().copy(order="C") for name, tensor in self.trainer.state(member).items()}
+
+    def _weights(self, member: int) -> Weights:
+        progress = Progress(spec=self._runs[member].spec, epochs_done=self.epochs_done, history=self._histories[member])
+        arrays = self._arrays(member).items()
+        return Weights(progress, {name: array for name, array in arrays if not name.startswith(MOMENTUM_PREFIX)})
+
+    def _outcome(self, member: int, seconds: float) -> Record | Checkpoint:
+        spec, history = self._runs[member].spec, self._histories[member]
+        if member not in self._endings:
+            return Checkpoint(
+                Progress(spec=spec, epochs_done=self.epochs_done, seconds=seconds, history=history),
+                self._arrays(member),
+            )
+        trainer = self.trainer.name + (", graph" if self._replay else "")
+        ending = self._endings[member]
+        return Record(
+            key=spec.key,
+            spec=spec,
+            status="finished" if ending else "diverged",
+            history=history,
+            ending=ending,
+            origin=origin_of(self._data.device, trainer, len(self._runs), seconds),
+        )

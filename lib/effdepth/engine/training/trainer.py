@@ -1,0 +1,30 @@
+"""The interface that the two trainers share."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from torch import Tensor
+
+from effdepth.probes.nearest_centre import Visit
+
+Walk = Callable[[Tensor, Visit], Tensor]  # as Network.walk
+MOMENTUM_PREFIX = "momentum."
+
+
+class Trainer(Protocol):
+    """Takes SGD steps for G networks of one shape.
+
+    A trainer is made from a spec and a state for each network. A state is the state dict of a `Network`,
+    and each parameter's momentum under `MOMENTUM_PREFIX`. Either trainer continues from the other's.
+    """
+
+    name: str
+
+    def step(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
+        """One step on inputs (G, B, C, 32, 32) and labels (G, B). Returns the G losses."""
+
+    def state(self, member: int) -> dict[str, Tensor]:
+        """One network's state. The tensors may be views, which the next step changes."""
+
+    def walker(self, member: int) -> Walk:
+        """One network's forward pass, in evaluation mode and float32."""

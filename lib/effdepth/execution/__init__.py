@@ -1,1 +1,0 @@
-"""Getting missing runs trained, on this machine or on a cluster."""

@@ -1,0 +1,154 @@
+"""A set of parameters: one file, or the command line. Later sets override earlier ones."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from effdepth.data.named import NAMED
+from effdepth.errors import EffdepthError
+from effdepth.experiments.parameters.schema import coerce
+
+_LARGEST = 200_000  # bytes of a file, and characters once its aliases are written out
+
+
+class _Located(dict[str, Any]):
+    """A mapping from a file, which knows the line of each of its names."""
+
+    lines: dict[str, int]
+
+
+@dataclass
+class ParameterSet:
+    values: dict[str, Any] = field(default_factory=dict)
+    settings: list[dict[str, Any]] | None = None
+    profile: str | None = None
+    source: str = field(default="", compare=False)
+
+    @classmethod
+    def of(
+        cls, given: Mapping[str, Any] | Sequence[tuple[str, Any]], source: str, inside_settings: bool = False
+    ) -> "ParameterSet":
+        """Check and coerce names and values. `source` says in an error where they came from."""
+        parameters, seen = cls(source=source), set[str]()
+        for typed, value in given.items() if isinstance(given, Mapping) else given:
+            where = f"{source}, line {given.lines[typed]}" if isinstance(given, _Located) else source
+            if (name := _plain_name(typed)) in seen:
+                raise EffdepthError(f"{where}: {name} is given twice. Leave one out.")
+            seen.add(name)
+            if inside_settings and name in ("settings", "profile", "device"):
+                raise EffdepthError(f"{where}: {name} applies to a whole notebook. Move it out of settings.")
+            if name == "profile":
+                if not (isinstance(value, str) and value.strip()):
+                    raise EffdepthError(f"{where}: profile takes a profile's name, or a folder.")
+                parameters.profile = value.strip()
+            elif name == "settings":
+                entries = _parse(value, where) if isinstance(value, str) else value
+                if not entries or not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
+                    raise EffdepthError(f"{where}: settings takes a list of entries, such as '- width: 50'.")
+                parameters.settings = [cls.of(entry, source, inside_settings=True).values for entry in entries]
+            else:
+                parameters.values[name] = coerce(name, value, where)
+        return parameters
+
+    @classmethod
+    def read(cls, path: Path) -> "ParameterSet":
+        try:
+            with path.open("rb") as file:
+                content = file.read(_LARGEST + 1)
+            if len(content) > _LARGEST:
+                raise EffdepthError(f"{path} is over the limit of {_LARGEST:,} bytes for a parameter file.")
+            text = content.decode(json.detect_encoding(content))
+        except OSError as error:
+            raise EffdepthError(f"Cannot read the parameter file {path}: {error.strerror}.") from None
+        except UnicodeDecodeError as error:
+            line = content[: error.start].count(b"\n") + 1
+            raise EffdepthError(f"{path}, line {line}: this is not Unicode text. Save it as UTF-8.") from None
+        given = _parse(text, str(path))
+        if not isinstance(given, dict):
+            raise EffdepthError(f"{path}, line 1: there are no parameters. Write lines of the form 'name: value'.")
+        return cls.of(given, str(path))
+
+    @property
+    def names(self) -> set[str]:
+        return set(self.values).union(*self.settings or ())
+
+    def require_effect(self, names: Collection[str], notebooks: str) -> None:
+        """`names` are those that have an effect on the notebooks."""
+        if idle := sorted(self.names - {"device", *names}):
+            raise EffdepthError(f"{self.source}: {idle[0]} has no effect on {notebooks}. Leave it out.")
+
+
+def _plain_name(typed: object) -> str:
+    return str(typed).strip().lower().replace("-", "_")
+
+
+def _parse(text: str, source: str) -> Any:
+    """YAML in which every scalar stays text, since only a parameter's declared type says what it is."""
+
+    size = 0
+
+    def plain(node: yaml.Node, depth: int) -> Any:
+        nonlocal size
+        size += 1 + (len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
+        if size > _LARGEST:
+            raise EffdepthError(
+                f"{source}: with its aliases written out, it is over the limit of {_LARGEST:,} characters."
+            )
+        if depth > 4:
+            raise EffdepthError(f"{source}, line {node.start_mark.line + 1}: this is nested too deeply.")
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item, depth + 1) for item in node.value]
+        if isinstance(node, yaml.ScalarNode):
+            return node.value
+        mapping = _Located()
+        mapping.lines = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise EffdepthError(f"{source}, line {key.start_mark.line + 1}: a parameter's name must be a word.")
+            name, line = _plain_name(plain(key, depth)), key.start_mark.line + 1
+            if name in mapping:
+                raise EffdepthError(f"{source}, line {line}: {name} is already set on line {mapping.lines[name]}.")
+            mapping[name], mapping.lines[name] = plain(value, depth + 1), line
+        return mapping
+
+    text = text.replace("\t", "  ").replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark if "simple key" in str(error.context) else error.problem_mark
+        raise EffdepthError(f"{source}, line {mark.line + 1 if mark else 1}: not YAML: {error.problem}.") from None
+    except RecursionError:
+        raise EffdepthError(f"{source}: this is nested too deeply.") from None
+    except yaml.reader.ReaderError as error:
+        line = text[: error.position].count("\n") + 1
+        raise EffdepthError(f"{source}, line {line}: there is a control character. Remove it.") from None
+    return None if root is None else plain(root, 0)
+
+
+def combine(sets: Iterable[ParameterSet], names: Collection[str]) -> list[dict[str, Any]]:
+    """The values of `names` in each entry of `settings`, once all the sets are applied.
+
+    A set with its own `settings` replaces the entries. One without overrides every entry.
+    """
+    shared: dict[str, Any] = {}
+    entries: list[dict[str, Any]] = [{}]
+    for parameters in sets:
+        values = parameters.values
+        if "dataset" in values and values["dataset"] not in NAMED:
+            values = {"train_size": "all"} | values  # an earlier size was chosen for other data
+        shared |= values
+        entries = parameters.settings or [entry | values for entry in entries]
+    return [{name: value for name, value in (shared | entry).items() if name in names} for entry in entries]
+
+
+def as_parameters(entries: list[dict[str, Any]]) -> dict[str, Any]:
+    """Entries as papermill parameters: the values that they share, and `settings` for the rest."""
+    plain = [
+        {name: list(value) if isinstance(value, tuple) else value for name, value in each.items()} for each in entries
+    ]
+    shared = {name: value for name, value in plain[0].items() if all(each.get(name) == value for each in plain)}
+    return shared | {"settings": [{name: each[name] for name in each if name not in shared} for each in plain]}

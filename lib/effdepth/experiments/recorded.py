@@ -1,0 +1,87 @@
+"""From Python to the recorded runs: their table, their trained networks and their data."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from effdepth.data import sampling, sources
+from effdepth.errors import EffdepthError
+from effdepth.experiments.catalogue import find_notebooks
+from effdepth.experiments.listing import all_run_rows
+from effdepth.experiments.profiles import Profile
+from effdepth.files import Folders
+from effdepth.store.record import Record
+from effdepth.store.runs import Store
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+Folder = str | Path | None
+
+
+def _store(folder: Folder) -> Store:
+    return Store(Folders.find(store=Path(folder) if folder else None).store)
+
+
+def _record(key: str, store: Store) -> Record:
+    if not isinstance(key, str) or (record := store.find(key)) is None:
+        raise EffdepthError(
+            f"No run in the package or in {store.root} has the key {key!r}. `effdepth runs` lists them."
+        )
+    return record
+
+
+def runs(notebook: str | None = None, profile: str = "cpu", *, store: Folder = None) -> pd.DataFrame:
+    """A row for each run behind a notebook, such as "table2", or behind all of a profile's."""
+    found, own = Profile.find(str(profile)), _store(store)
+    notebooks = found.notebooks() if notebook is None else find_notebooks(str(notebook))
+    return all_run_rows({each.id: found.experiment(each, own) for each in notebooks if each.experiment})
+
+
+def load(key: str, *, store: Folder = None) -> "nn.Module":
+    """A witness, or the network of a run that was trained with --keep-weights, on the CPU and in evaluation mode."""
+    import torch
+
+    from effdepth.engine.training.plain import restore
+
+    own = _store(store)
+    record = _record(key, own)
+    if record.ending is None:
+        raise EffdepthError(f"Run {key} diverged, so it has no weights.")
+    if record.spec.rival:
+        raise EffdepthError(f"Run {key} is of the rival method {record.spec.rival}, whose weights are never kept.")
+    if record.spec.is_search and not record.is_witness:
+        raise EffdepthError(f"The search {key} found no witness, so it has no weights.")
+    if (weights := own.weights(key)) is None:
+        raise EffdepthError(
+            f"The weights of run {key} were not kept{', or are only in a checkout' if record.is_witness else ''}. "
+            f"Get them with: effdepth train --key {key} --retrain --keep-weights"
+        )
+    if not weights.are_those_of(record):
+        warnings.warn(
+            f"These weights are from a later training of run {key}, which rounding led elsewhere. "
+            "They give that replicate's values, and not the record's.",
+            stacklevel=2,
+        )
+    return restore(record.spec, {name: torch.tensor(array) for name, array in weights.tensors.items()}).eval()
+
+
+def load_data(
+    key: str, *, store: Folder = None, data: Folder = None, dataset: Folder = None
+) -> tuple[tuple["Tensor", "Tensor"], tuple["Tensor", "Tensor"]]:
+    """A run's training and test sets, as (inputs, labels): standardised, unaugmented, and with its random labels.
+
+    `data` is the folder of the standard data sets, and `dataset` the path of one's own.
+    """
+    import torch
+
+    from effdepth.engine.training.inputs import DeviceData
+
+    spec = _record(key, _store(store)).spec
+    source = sources.source_of(spec, str(dataset) if dataset else None, "dataset=PATH")
+    images = DeviceData(sources.load(source, Folders.find(data=Path(data) if data else None).data), torch.device("cpu"))
+    indices, labels = map(torch.tensor, sampling.training_set(spec, images.train_labels))
+    test = images.inputs(images.test, torch.arange(len(images.test))), torch.tensor(images.test_labels)
+    return (images.inputs(images.train, indices), labels), test

@@ -1,1 +1,0 @@
-"""Arrays in, numbers out. Nothing here knows of files, workers or notebooks."""

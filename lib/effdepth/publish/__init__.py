@@ -1,0 +1,1 @@
+"""Executing the notebooks, verifying them, and the report."""

@@ -1,0 +1,158 @@
+"""Executing notebooks with papermill. A result replaces an earlier one only once it is whole."""
+
+import logging
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+import psutil
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+
+from effdepth.errors import EffdepthError
+from effdepth.experiments.catalogue import Notebook
+from effdepth.experiments.profiles import FOLDER_VARIABLE, Profile
+from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically, write_together
+from effdepth.notebook.markup import relink
+
+_LONGEST_SOCKET_PATH = 90
+logging.getLogger("papermill").setLevel(logging.CRITICAL)  # what goes wrong is reported from here
+
+
+def _kernel_manager(environment: dict[str, str], scratch: Path) -> type[AsyncKernelManager]:
+    class OwnKernel(AsyncKernelManager):
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            # With no folders to search, the only `python3` kernel is that of the running interpreter.
+            self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+            if os.name == "posix" and len(os.fsencode(scratch)) < _LONGEST_SOCKET_PATH:
+                self.transport, self.ip = "ipc", str(scratch / "k")  # kernels can't race for ports
+            # What a cell prints is in the notebook. The kernel's own stream only has its shutdown chatter.
+            await super().start_kernel(**options | {"env": environment, "stderr": subprocess.DEVNULL})
+
+    return OwnKernel
+
+
+def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profile: Profile) -> None:
+    """Drop times, paths and random ids, so that equal results are equal files, and links that lead nowhere."""
+    neighbours = [notebook.name for notebook in profile.with_summaries()]
+    executed.metadata = source.metadata
+    for index, cell in enumerate(executed.cells):
+        cell.id = f"cell-{index}"
+        if cell.cell_type == "markdown":
+            cell.source = relink(cell.source, neighbours)
+        tags = cell.metadata.get("tags", [])
+        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        if "injected-parameters" in tags:  # of the path to a user's data, only its last part is for others to see
+            cell.source = re.sub(r'(dataset"?(?: =|:) ")[^"]*[/\\](?=[^"])', r"\1", cell.source)
+            cell.metadata["jupyter"] = {"source_hidden": True}
+
+
+def execute_apart(
+    notebook: Notebook, parameters: Mapping[str, Any], profile: Profile, folders: Folders, **variables: str
+) -> tuple[nbformat.NotebookNode, dict[Path, bytes]]:
+    """The executed notebook and the files that it made, by their places under `out`. None is written."""
+    source = nbformat.read(notebook.source, as_version=4)
+    with tempfile.TemporaryDirectory(prefix="effdepth-") as name:
+        scratch, stage = Path(name), Path(name) / "stage"
+        environment = {
+            **os.environ,
+            **folders.environment(),
+            **variables,
+            STAGE_VARIABLE: str(stage),
+            FOLDER_VARIABLE: str(profile.folder),
+        }
+        try:
+            executed = papermill.execute_notebook(
+                source,
+                None,
+                {"profile": profile.name, **parameters},
+                kernel_name="python3",
+                progress_bar=False,
+                kernel_manager_class=_kernel_manager(environment, scratch),
+            )
+        except papermill.PapermillExecutionError as error:
+            if error.ename == EffdepthError.__name__:
+                raise EffdepthError(error.evalue) from None
+            log = folders.out / "failed" / f"{notebook.name}.txt"
+            write_atomically(log, re.sub(r"\x1b\[[\d;]*m", "", str(error)).encode())
+            raise EffdepthError(
+                f"{notebook.name} failed with {error.ename}: {error.evalue} The traceback is in {log}."
+            ) from None
+        except DeadKernelError:
+            raise EffdepthError(
+                f"The kernel of {notebook.name} died, perhaps for want of memory. Try fewer --jobs."
+            ) from None
+        # After sys.exit or an interruption papermill reports success, and only the counts tell.
+        code = [cell for cell in executed.cells if cell.cell_type == "code"]
+        if any(
+            cell.execution_count is None or any(out.output_type == "error" for out in cell.outputs) for cell in code
+        ):
+            raise EffdepthError(f"{notebook.name} stopped before its end, so its earlier result is kept.")
+        _tidy(executed, source, profile)
+        return executed, {file.relative_to(stage): file.read_bytes() for file in stage.rglob("*.*")}
+
+
+def execute(notebook: Notebook, parameters: Mapping[str, Any], profile: Profile, folders: Folders) -> Path:
+    """Execute one notebook, and return where its executed copy is."""
+    executed, made = execute_apart(notebook, parameters, profile, folders)
+    target = executed_folder(folders.out, profile.name) / notebook.source.name
+    files = {folders.out / name: content for name, content in made.items()}
+    write_together(files | {target: (nbformat.writes(executed) + "\n").encode()})
+    return target
+
+
+@contextmanager
+def kernel_pool(jobs: int) -> Iterator[Callable[..., Future[Any]]]:
+    """Gives a function that submits executions, of which `jobs` run at a time. An interruption ends their kernels."""
+    futures: list[Future[Any]] = []
+
+    def submit(*call: Any) -> Future[Any]:
+        futures.append(threads.submit(*call))
+        return futures[-1]
+
+    with ThreadPoolExecutor(jobs) as threads:
+        try:
+            yield submit
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            while not all(future.done() for future in futures):  # a kernel may be just starting
+                _kill_kernels()
+                time.sleep(0.1)
+            raise
+
+
+def execute_all(
+    parameters: Mapping[Notebook, Mapping[str, Any]],
+    profile: Profile,
+    folders: Folders,
+    jobs: int,
+    done: Callable[[Path], None],
+) -> None:
+    """Execute notebooks `jobs` at a time. One that fails doesn't stop the others."""
+    failures = []
+    with kernel_pool(jobs) as submit:
+        for future in as_completed([submit(execute, *item, profile, folders) for item in parameters.items()]):
+            try:
+                done(future.result())
+            except EffdepthError as error:
+                failures.append(str(error))
+    if failures:
+        raise EffdepthError("\n".join(dict.fromkeys(failures)))
+
+
+def _kill_kernels() -> None:
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "ipykernel_launcher" in child.cmdline():
+                for process in (*child.children(recursive=True), child):
+                    process.kill()

@@ -1,0 +1,1 @@
+"""What is kept of runs, and where: records, checkpoints, weights and archives."""
