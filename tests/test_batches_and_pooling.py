@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from effdepth.maths import probes
 from sklearn.neighbors import NearestCentroid
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pack_sequence
@@ -14,6 +13,7 @@ from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 
 import effdepth
 from effdepth import EffdepthError, norm_bounds, probe
+from effdepth.probes import nearest_centre as probes
 
 GENERATOR = torch.Generator().manual_seed(0)
 Y = torch.arange(122) % 3

@@ -5,9 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from effdepth.maths import bound, norms
 from scipy.stats import binom
 
+from effdepth.bounds import norms
+from effdepth.bounds import terms as bound
 from effdepth.probes.uniformity import shuffled_counts, spread
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from effdepth.maths import probes
 from scipy.stats import ortho_group
 from sklearn.neighbors import NearestCentroid
 
 from effdepth import EffdepthError, effective_depth
+from effdepth.probes import nearest_centre as probes
 
 
 def measure(train, test=None, batch=1000, passes=None):

@@ -1,5 +1,7 @@
 """One answer for each claim, from its verdicts on the paper's own networks. Stand-ins never vote."""
 
+from typing import Any
+
 import pandas as pd
 
 from effdepth.claims.verdicts import claims, evidence
@@ -26,16 +28,18 @@ def deciding(verdicts: pd.DataFrame, claim: str) -> pd.DataFrame:
     return (decided if len(decided) else voting[voting["outcome"] == "undecided"]).drop_duplicates("basis")
 
 
+def _line(verdict: Any, with_outcome: bool) -> str:
+    extent = "; ".join(filter(None, [verdict.outcome if with_outcome else "", verdict.grade, verdict.repeats]))
+    return f"{verdict.subject} ({extent}). {evidence(verdict)}"
+
+
 def answers(verdicts: pd.DataFrame) -> pd.DataFrame:
     """A row for each of the paper's claims."""
     rows = []
     for claim, about in claims().items():
         own = deciding(verdicts, claim)
         answer = "mixed" if own["outcome"].nunique() > 1 else next(iter(own["outcome"]), "not run")
-        lines = [
-            f"{each.subject} ({'; '.join(filter(None, [each.outcome * (answer == 'mixed'), each.grade, each.repeats]))}). {evidence(each)}"
-            for each in own.itertuples()
-        ]
+        lines = [_line(each, with_outcome=answer == "mixed") for each in own.itertuples()]
         row = {"claim": claim, "statement": about["statement"], "answer": answer}
         row["evidence"] = " ".join(lines) or "Not measured on the paper's networks."
         row["grade"] = grades.worst(list(own["grade"])) if len(own) else None

@@ -16,7 +16,7 @@ def test_errors(clean: pd.DataFrame) -> Ruling:
     theirs = printed("table1").merge(clean[["dataset", "network"]].drop_duplicates())
     if theirs.empty:
         return needs("a network that the paper prints")
-    error, deviation, ours = *theirs.loc[0, ["test_error", "test_deviation"]], clean["test_error"].mean()
+    (error, deviation), ours = theirs.loc[0, ["test_error", "test_deviation"]], clean["test_error"].mean()
     note = f"Measured {ours:.4f}, printed {error:g}. This is 1 of the {len(printed('table1'))} printed networks."
     return compare("the gap", abs(ours - error), "≤", max(3 * deviation, 0.1 * error), note)
 
@@ -52,7 +52,7 @@ def bound_valid(trials: pd.DataFrame) -> Ruling:
 
 
 def proof_step(clean: pd.DataFrame) -> Ruling:
-    """In at least 90% of runs, the clean network's effective layer also separates S₁ with S₂ as the network labels it."""
+    """In at least 90% of runs, the network's effective layer also separates S₁ with S₂ as the network labels it."""
     if (runs := clean.drop_duplicates("key").dropna(subset="proof_step")).empty:
         return needs("a clean network that fits and separates")
     note = f"The median error is {runs['proof_step_error'].median():.2g}, beside ε = {runs['epsilon'].iloc[0]:g}. "

@@ -42,6 +42,8 @@ def _subject(rows: pd.DataFrame, by: Sequence[str]) -> str:
 
 
 def _repeats(rule: Rule, rows: pd.DataFrame, runs: pd.DataFrame) -> str:
+    if runs.empty:
+        return ""
     nouns = {"split": "split", "depth": "depth", "noise": "noise level"}
     parts = [counted(runs[column].nunique(), noun) for column, noun in nouns.items() if runs[column].nunique() > 1]
     parts += [counted(len(rows), "trial")] if "indicator" in rows else []
@@ -73,8 +75,8 @@ def judge(frame: pd.DataFrame, rule: Rule, by: Sequence[str], runs: pd.DataFrame
         counting = rows[rows["fits"]] if "fits" in rows else rows
         own = rows if "key" in rows else runs[runs["key"].isin(" ".join(rows["keys"]).split())]
         grade, keys = grades.worst(list(set(rows["grade"]))), sorted(set(own["key"]))
-        basis = keys, [str(rows[each].iloc[0]) for each in by if each not in _OF_A_NETWORK]
-        basis += (sorted(set(rows["guess"])),) if "guess" in rows else ()
+        variant = [str(rows[each].iloc[0]) for each in by if each not in _OF_A_NETWORK]
+        basis = keys, variant, sorted(set(rows.get("guess", ())))
         verdict = {"claim": claim_of(rule), "subject": _subject(rows, by), "grade": grade, "runs": len(keys)}
         verdict["repeats"] = _repeats(rule, counting, own[own["fits"]] if own["fits"].any() else own)
         verdict |= {"basis": hashlib.sha256(repr(basis).encode()).hexdigest()[:12], "dataset": rows["dataset"].iloc[0]}
@@ -92,5 +94,5 @@ def evidence(verdict: Any) -> str:
     """A verdict's number beside its threshold, and its note."""
     if math.isnan(verdict.number):
         return verdict.note
-    needed = f"{verdict.relation} {verdict.threshold:.3g}"
-    return f"{verdict.measure[0].upper()}{verdict.measure[1:]}: {verdict.number:.3g} (needs {needed}). {verdict.note}".strip()
+    number = f"{verdict.number:.3g} (needs {verdict.relation} {verdict.threshold:.3g})"
+    return f"{verdict.measure[0].upper()}{verdict.measure[1:]}: {number}. {verdict.note}".strip()

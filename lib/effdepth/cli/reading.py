@@ -114,8 +114,8 @@ def verify(as_answers: bool, as_json: bool, witnesses: bool, **asked: Any) -> in
     outcome = counted(len(problems), "disagreement") if problems else "no disagreement"
     checked = sum(each.path is not None for each in found)
     click.echo(f"Checked {counted(checked, 'executed notebook')}: {outcome}.", err=as_json)
-    asked = request.profile.with_summaries()
-    if unexecuted := [each.notebook.id for each in found if each.path is None and each.notebook in asked]:
+    expected = request.profile.with_summaries()
+    if unexecuted := [each.notebook.id for each in found if each.path is None and each.notebook in expected]:
         click.echo(textwrap.fill(f"Not executed, so not checked: {listed(unexecuted)}.", 110), err=as_json)
     return int(bool(problems))
 

@@ -166,7 +166,7 @@ class Bound(BoundRuns):
 
     @cached_property
     def witnessed(self) -> pd.DataFrame:
-        """A row for each trial, attempted or not. `indicator` is the bound's, with witnesses, and `protocol` SGD's alone.
+        """A row for each trial, attempted or not. `indicator` counts witnesses, and `protocol` SGD alone.
 
         `keys`, `test_error` and `holdout_limit` are of its clean networks. α and δ² are as measured, or else 1 and 0.
         """

@@ -24,7 +24,7 @@ def run_rows(experiment: Experiment) -> pd.DataFrame:
             row |= record.history[-1].model_dump(include={"train_error", "test_error"})
             row["effective_depth"] = depth_of(record, run.setting.values.epsilon)
         row |= {"images": spec.images, "epochs": spec.epochs, "split": spec.split, "corruption": spec.corruption}
-        status = "not recorded" if record is None else record.status
+        status: str = "not recorded" if record is None else record.status
         if record and record.ending and record.ending.points and run.setting.is_dead(record):
             status = "dead"
         if spec.is_search:

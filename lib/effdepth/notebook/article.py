@@ -128,7 +128,7 @@ class Article:
         self._write_table(file, table, caption, view(table) if view else table, missing)
 
     def shipped(self, text: str, holds: Callable[[], object]) -> None:
-        """Prose about the results that ship with the package. It is shown only beside them, and checked against them."""
+        """Prose about the results that ship with the package: shown only beside them, and checked against them."""
         if self._profile.name == "cpu" and not self._about["is_customised"]:
             if not holds():
                 raise EffdepthError(f"The records no longer bear out this text of {self._notebook.name}: {text}")

@@ -1,6 +1,7 @@
 """`plot`: what `probe` found in a user's own model."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def _by_layer(ax: Axes, probes: pd.DataFrame) -> None:
             if is_shown and (
                 column != "leave_one_out_error" or (rows[column] > 2 * rows["ncc_train_error"] + 0.05).any()
             ):
-                look = {"marker": marker, "color": colour, "label": f"{label} {name}".strip()}
+                look: dict[str, Any] = {"marker": marker, "color": colour, "label": f"{label} {name}".strip()}
                 ax.plot(rows["layer"].map(places), rows[column], clip_on=False, **look)
     ax.set_xticks(list(places.values()), list(map(str, places)), rotation=35, ha="right")
     ax.set(xlabel="layer", ylabel="NCC error")

@@ -4,6 +4,7 @@ import io
 import textwrap
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -26,7 +27,7 @@ def render(figure: Figure, scale: str) -> dict[str, bytes]:
             engine.execute(figure)
         figure.set_layout_engine("none")
         box, text = figure.get_tightbbox(), textwrap.fill(scale, int(figure.get_figwidth() * 16))
-        place = {"ha": "center", "va": "top", "transform": figure.dpi_scale_trans}
+        place: dict[str, Any] = {"ha": "center", "va": "top", "transform": figure.dpi_scale_trans}
         footer = figure.text((box.x0 + box.x1) / 2, box.y0 - 0.08, text, size=7.5, color="0.35", **place)
         box = box.union([box, footer.get_window_extent().transformed(figure.dpi_scale_trans.inverted())]).padded(0.08)
         for ending, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):

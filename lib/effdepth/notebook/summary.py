@@ -47,8 +47,8 @@ class Summary:
         for notebook, executed in self.executed.items():
             if executed.about["profile"] != profile.name:
                 raise EffdepthError(
-                    f"{notebook.name} was executed with the profile {executed.about['profile']}, and this summary is of "
-                    f"{profile.name}. Profiles are never mixed: run it again, or remove it."
+                    f"{notebook.name} was executed with the profile {executed.about['profile']}, and this summary "
+                    f"is of {profile.name}. Profiles are never mixed: run it again, or remove it."
                 )
         sources = {notebook.id: executed.about["digest"] for notebook, executed in self.executed.items()}
         scrapbook.glue("about", {"profile": profile.name, "sources": sources}, encoder="json")
@@ -60,7 +60,8 @@ class Summary:
         runs = {key for executed in self.executed.values() for key in executed.frame("runs")["key"]}
         show(
             DEMONSTRATION if profile.is_demonstration else "",
-            f"Profile **{escape(profile.name)}**: {counted(len(self.executed), 'notebook')}, resting on {counted(len(runs), 'run')}.",
+            f"Profile **{escape(profile.name)}**: {counted(len(self.executed), 'notebook')}, "
+            f"resting on {counted(len(runs), 'run')}.",
             f"**Missing**, since not executed: {listed(missing)}." if missing else "",
             f"**Made with other parameters than the profile's:** {listed(changed)}." if changed else "",
         )

@@ -114,7 +114,7 @@ def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSe
 def verify(
     notebooks: Sequence[Notebook], profile: Profile, overrides: Sequence[ParameterSet], folders: Folders
 ) -> tuple[list[Checked], list[str]]:
-    """Each notebook's check, and all the problems. Nothing is trained. A claim that fails is a finding, and no problem."""
+    """Each notebook's check, and all the problems. Nothing is trained. A claim that fails is no problem."""
     with kernel_pool(min(cores(), 8)) as submit:
         futures = [submit(_check, notebook, profile, overrides, folders) for notebook in notebooks]
         found = [future.result() for future in futures]
