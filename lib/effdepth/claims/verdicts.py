@@ -46,6 +46,7 @@ def _repeats(rule: Rule, rows: pd.DataFrame, runs: pd.DataFrame) -> str:
         return ""
     nouns = {"split": "split", "depth": "depth", "noise": "noise level"}
     parts = [counted(runs[column].nunique(), noun) for column, noun in nouns.items() if runs[column].nunique() > 1]
+    parts += ["the authors' code"] if (runs["recipe"] == "code").all() else []
     parts += [counted(len(rows), "trial")] if "indicator" in rows else []
     parts += ["one seed" if runs["seed"].nunique() == 1 else counted(runs["seed"].nunique(), "seed")]
     if "seed" in rows and rows["seed"].nunique() > 1:
