@@ -107,5 +107,5 @@ delta2:
     alpha: [4, 1, 0.5, 0.3333]
     delta2: [0.0, 0.1, 0.4, 1.0]
 
-protocol: {splits: 5, corruptions: 3, alpha: 1}
+protocol: {splits: 5, corruptions: 3, attempts: 5, alpha: 1}
 proposition3: {guess_below: 0.5, alpha_below: 1}

@@ -6,7 +6,7 @@ import pandas as pd
 
 from effdepth.bounds.terms import interval
 from effdepth.claims.ruling import Ruling, compare, needs, share
-from effdepth.experiments.published import printed
+from effdepth.experiments.published import printed, published
 
 NO_DEPTH = needs("a split whose clean networks all fit and separate")
 
@@ -22,18 +22,24 @@ def test_errors(clean: pd.DataFrame) -> Ruling:
 
 
 def bound_values(trials: pd.DataFrame) -> Ruling:
-    """Each F₀ is within 3/15 of the printed bound minus p. It fails only if that is also outside F₀'s 95% interval."""
+    """F₀ is within 3/15 of the printed bound minus p. It fails only if that is also outside F₀'s 95% interval.
+    Fewer attempts or epochs than the paper's can only lower F₀, so with those it is undecided unless F₀ is higher."""
     cells = pd.concat([printed("table1"), printed("table2")]).drop_duplicates(["dataset", "network", "guess"])
-    if (both := trials.merge(cells[["dataset", "network", "guess", "bound"]])).empty:
-        return needs("a network and a p that the paper prints")
-    gaps, is_outside = [], False
-    for (guess, bound), cell in both.groupby(["guess", "bound"]):
-        ours, theirs = share(cell["protocol"]), Fraction(str(bound)) - Fraction(str(guess))
-        low, high = interval(ours, cell["split"].nunique())
-        gaps.append(abs(ours - theirs))
-        is_outside |= gaps[-1] > Fraction(3, 15) and not low <= theirs <= high
-    ruling = compare("the largest gap in F₀", max(gaps), "≤", Fraction(3, 15))
-    return ruling if ruling.outcome == "holds" or is_outside else ruling.undecided("It is within the interval.")
+    if (cell := trials.merge(cells[["dataset", "network", "guess", "bound"]])).empty:
+        return Ruling("not run", note="The paper prints no such cell.")
+    if cell["blocks"].isna().all():
+        return NO_DEPTH
+    first, ours = cell.iloc[0], share(cell["protocol"])
+    theirs = Fraction(str(first["bound"])) - Fraction(str(first["guess"]))
+    note = f"F₀ is {cell['protocol'].sum()}/{len(cell)}, and the printed one {float(theirs):.2g}."
+    ruling = compare("the gap", abs(ours - theirs), "≤", Fraction(3, 15), f"{note} This is 1 of {len(cells)} cells.")
+    is_weaker = first["grade"] != "paper" or first["most_attempts"] < published()["protocol"]["attempts"]
+    if is_weaker and ours <= theirs:
+        return ruling.undecided(f"{note} More attempts or epochs could raise ours.")
+    low, high = interval(ours, cell["split"].nunique())
+    if ruling.outcome == "fails" and low <= theirs <= high:
+        return ruling.undecided(f"{note} That is within our interval, {low:.2g} to {high:.2g}.")
+    return ruling
 
 
 def bound_valid(trials: pd.DataFrame) -> Ruling:
