@@ -43,12 +43,15 @@ def bound_values(trials: pd.DataFrame) -> Ruling:
 
 
 def bound_valid(trials: pd.DataFrame) -> Ruling:
-    """F₀ + p is at least the mean test error e in every cell. Only a cell with p < e can fail."""
+    """F₀ + p is at least the mean test error e in every cell. Only a cell with p < e can fail.
+    A cell that two settings measure counts once, with the most trials."""
     if trials["blocks"].isna().all():
         return NO_DEPTH
-    cells = trials.groupby(["setting", "guess"], as_index=False).agg(
+    cell = ["train_size", "epochs", "guess"]
+    cells = trials.groupby(["setting", *cell], as_index=False).agg(
         ones=("protocol", "sum"), trials=("protocol", "size"), error=("test_error", "mean")
     )
+    cells = cells.sort_values("trials").drop_duplicates(cell, keep="last")
     if not (cells["guess"] < cells["error"]).any():
         return needs("a p below the test error, or it can't fail")
     cells["bound"] = cells["ones"] / cells["trials"] + cells["guess"]
