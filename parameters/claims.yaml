@@ -72,7 +72,7 @@ norm-values:
   printed: true
 errors-constant:
   statement: The number of errors barely varies with the seed
-  notebooks: [table1, fig04]
+  notebooks: [table1]
 mistakes-uniform:
   statement: Mistakes spread evenly over images
   notebooks: [fig04]
