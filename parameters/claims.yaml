@@ -33,6 +33,9 @@ layer-six:
   statement: Under noise, the printed layer falls below the printed accuracy
   notebooks: [fig03]
   printed: true
+sgd-finds-a-witness:
+  statement: Where a network of that depth can separate the set, SGD finds one (Appendix A.2)
+  notebooks: [table2]
 bound-non-vacuous:
   statement: The bound is non-vacuous at the printed p
   notebooks: [table2]
