@@ -33,6 +33,9 @@ layer-six:
   statement: Under noise, the printed layer falls below the printed accuracy
   notebooks: [fig03]
   printed: true
+proposition-three:
+  statement: Proposition 3 is true as stated
+  notebooks: [theory]
 sgd-finds-a-witness:
   statement: Where a network of that depth can separate the set, SGD finds one (Appendix A.2)
   notebooks: [table2]

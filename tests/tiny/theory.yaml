@@ -5,6 +5,7 @@ width: 48
 batch_size: 50
 epochs: 12
 milestones: [0.8]
-depths: [2, 3]
-measure_every: 4
-noise_levels: [0, 0.2, 1]
+epsilon: 0.05
+splits: 2
+seeds: 2
+depths: [3]
