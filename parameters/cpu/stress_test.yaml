@@ -31,3 +31,5 @@ settings:
     seeds: 5
     corruptions: 3
     attempts: 5
+  # A harder task, on which only the last guess is above the pilots' test error.
+  - {dataset: cifar10, width: 200, train_size: 1280, epochs: 150, depths: [8], guesses: [0.4, 0.5, 0.8], splits: 5, augmentation: none}

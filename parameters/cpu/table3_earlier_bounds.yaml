@@ -1,4 +1,4 @@
-# Table 3. Its runs are among Table 1's.
+# Table 3. None of its own networks is recorded, so MLPs stand in.
 profile: cpu
 architecture: mlp
 width: 100

@@ -127,6 +127,7 @@ class Setup:
         """What each row of a frame says of its setting."""
         data = {"dataset": self.facts.name, "data": self.facts.title, "guessing_error": 1 - 1 / self.facts.classes}
         own = self.values.model_dump(include={"recipe", "epsilon", "corrupted_epochs_share", *_OF_A_RUN})
+        own["train_size"] = self.size
         return {"setting": self.label, "family": self.values.family, "grade": self.grade} | data | own
 
     def is_dead(self, record: Record) -> bool:
