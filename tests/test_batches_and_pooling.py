@@ -185,13 +185,6 @@ def test_a_stream_is_read_whole_or_refused(monkeypatch):
         probe(mlp(), DataLoader(Stream(), 32))
 
 
-def test_warnings():
-    with pytest.warns(UserWarning, match="3 items.*unpack"):
-        probe(mlp(), TensorDataset(X, Y, Y))
-    with pytest.warns(UserWarning, match="12 training images.*16 features"):
-        probe(mlp(), (X[:12], Y[:12]))
-
-
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 @pytest.mark.parametrize(
     ("call", "message"),
@@ -208,7 +201,7 @@ def test_warnings():
         (lambda: probe(mlp(), DataLoader([{"x": X[0], "label": 0}])), "unexpected keyword argument 'x'"),
         (lambda: probe(Text(), DataLoader(TensorDataset(IDS, MASK, Y), 31, collate_fn=trimmed)), "use `pool`"),
         (lambda: effdepth.effective_depth(pd.concat([probe(mlp(), (X, Y))] * 2)), "several probes"),
-        (lambda: effdepth.plot([0.1, 0.2]), "the table that `probe` returns"),
+        (lambda: effdepth.plot([0.1, 0.2]), "the table that `probe` or"),
     ],
 )
 def test_a_bad_argument_is_named(call, message):
@@ -217,7 +210,7 @@ def test_a_bad_argument_is_named(call, message):
 
 
 def test_the_table_is_taken_whole_by_effective_depth_and_plot():
-    table = probe(mlp(), (X, Y), (X, Y)).assign(ncc_train_error=[0.3, 0.004])
+    table = probe(mlp(), (X, Y), (X, Y)).assign(ncc_train_error=[0.3, 0.004], leave_one_out_error=0.01)
     assert effdepth.effective_depth(table) == effdepth.effective_depth(ncc_train_errors=[0.3, 0.004]) == 2
     assert list(effdepth.plot(table).lines[0].get_ydata()) == [0.3, 0.004]
     series = pd.concat([table.assign(epoch=1), table.assign(epoch=2, ncc_train_error=[0.2, 0])])

@@ -3,20 +3,32 @@
 from functools import partial
 from pathlib import Path
 
+import nbformat
 import numpy as np
+import pandas as pd
 import pytest
-from effdepth.claims.register import CLAIMS
 from helpers import made_up, play
 
 from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.claims.answers import answers
-from effdepth.claims.verdicts import Verdict, judge
+from effdepth.claims.verdicts import claims, judge
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.parameters.sets import ParameterSet
-from effdepth.experiments.profiles import Profile, paper_experiment
-from effdepth.experiments.published import printed_rows
+from effdepth.experiments.profiles import Profile
+from effdepth.experiments.published import printed
 from effdepth.store.record import pack_mistakes
 from effdepth.store.runs import Store
+
+
+class Silent:
+    """An article that shows nothing, and keeps the verdicts."""
+
+    def __init__(self, experiment):
+        self.experiment, self.verdicts = lambda: experiment, []
+        self.table = self.other = lambda *_, **__: None
+
+    def judge(self, frame, rule, by=("setting",)):
+        self.verdicts.append(judge(frame, rule, by, self.experiment().runs))
 
 
 class InMemory(Store):
@@ -26,6 +38,8 @@ class InMemory(Store):
 
 def record(run, depth=3, test_error=0.0075, train_error=0, cdnv=1, since=lambda layer: 0, **ending):
     """Layers from `depth` on separate, each from the epoch `since(layer)`."""
+    if run.is_search:
+        return made_up(run, depth)
     fields = made_up(run.but(keep_mistakes=False), depth, test_error).model_dump()
     for each in fields["history"]:
         errors = enumerate(each["layers"]["ncc_train_error"], 1)
@@ -36,15 +50,21 @@ def record(run, depth=3, test_error=0.0075, train_error=0, cdnv=1, since=lambda 
     return type(made_up(run, diverged=True)).model_validate(fields | {"key": run.key, "spec": run})
 
 
-def verdicts(notebook_id, outcome, **values):
+def verdicts(notebook_id, outcome, edit=("", ""), **values):
+    """The notebook's own imports, derivations and rules, on made-up records."""
     store, notebook = InMemory(Path("store"), packaged=None), NOTEBOOKS[notebook_id]
     experiment = Profile.find("paper").experiment(notebook, store, [ParameterSet.of(values, "the test")])
-    return judge(notebook_id, play(experiment, outcome), paper_experiment(notebook, store))
+    names, cells = {"article": Silent(play(experiment, outcome))}, nbformat.read(notebook.source, 4).cells
+    exec(cells[2].source.partition("article = ")[0], names)
+    for cell in cells:
+        if {"derivation", "rule", "verdicts"} & set(cell.metadata.get("tags", ())):
+            exec(cell.source.replace(*edit), names)
+    return pd.concat(names["article"].verdicts)
 
 
 def on_mnist(notebook_id, outcome, depths=(10,), guesses=(0.05, 0.075, 0.1), **values):
     setting = {"dataset": "mnist", "architecture": "conv", "width": 50, "depths": depths, "guesses": guesses}
-    values = {"seeds": 2, "attempts": 1, "reading": "top-layer"} | values
+    values = {"seeds": 2, "reading": "top-layer", "search_epochs": 0} | values
     return verdicts(notebook_id, outcome, settings=[setting], **values)
 
 
@@ -58,6 +78,10 @@ def ones(*counts, guesses=(0.05, 0.075, 0.1), **clean):
         return record(run, 1 if 3 * run.split + run.corruption < count else None)
 
     return outcome
+
+
+def only_searches(run):
+    return record(run, 3 if run.subset == "s1" or run.is_search else None)
 
 
 def by_depth(depth_of, **options):
@@ -90,7 +114,7 @@ def out_of_order(*splits):
     return outcome
 
 
-PRINTED_NORMS = np.log10(printed_rows("table1").loc[0, list(NORMS)].astype(float).to_numpy())
+PRINTED_NORMS = np.log10(printed("table1").loc[0, list(NORMS)].astype(float).to_numpy())
 fig01 = partial(verdicts, "fig01", seeds=1, measure_every=50)
 fig03 = partial(verdicts, "fig03", seeds=1, measure_every=0)
 fig04 = partial(on_mnist, "fig04", seeds=30)
@@ -104,7 +128,7 @@ NOISE_DEEPENS, NOISE_HELPS = (
     by_noise(lambda noise: 5 + round(6 * noise + 0.1)),
     by_noise(lambda noise: 6 - round(4 * noise)),
 )
-PRINTED_DELTA2 = [round(10 * each) for each in printed_rows("delta2")["delta2"]]
+PRINTED_DELTA2 = [round(10 * each) for each in printed("delta2")["delta2"]]
 
 # For each claim: where it is decided, records under which it holds, and records under which it fails.
 CASES = {
@@ -128,9 +152,8 @@ CASES = {
     "layer-six": (fig03, NOISE_DEEPENS, AT_THREE),
     "test-errors": (table2, ones(0, 0, 0, test_error=0.0092), ones(0, 0, 0, test_error=0.0094)),
     "bound-values": (table2, ones(12, 9, 3), ones(0, 6, 0)),
+    "sgd-finds-a-witness": (partial(table2, search_epochs=9), ones(15, 15, 0), only_searches),
     "bound-valid": (table2, ones(15, 6, 0, test_error=0.09), ones(15, 0, 0, test_error=0.09)),
-    "bound-non-vacuous": (table2, AS_PRINTED, ones(15, 15, 12)),
-    "bound-complete": (table2, ones(15, 15, 1), ones(15, 15, 2)),
     "first-term-falls": (table2, ones(14, 15, 0), ones(13, 15, 0)),
     "bound-flat": (
         table1,
@@ -144,26 +167,52 @@ CASES = {
         norms(lambda run: PRINTED_NORMS + 1.9),
         norms(lambda run: PRINTED_NORMS - 2.1),
     ),
-    "beats-earlier": (table3, ones(15, 15, 1), ones(15, 15, 2)),
-    "errors-constant": (table1, record, lambda run: record(run, test_error=0.01 + 0.005 * run.seed)),
+    "errors-constant": (partial(table1, seeds=3), record, lambda run: record(run, test_error=0.01 + 0.005 * run.seed)),
     "mistakes-uniform": (fig04, mistakes([0.1]), mistakes([0.05, 0.15])),
-    # Deviation over mean is then 0.52 and 0.8.
-    "variation-values": (fig04, mistakes([0.048, 0.152]), mistakes([0.02, 0.18])),
+    # Deviation over mean is then 0.47, which is near both printed values, and 0.8.
+    "variation-values": (partial(verdicts, "fig04", seeds=30), mistakes([0.053, 0.147]), mistakes([0.02, 0.18])),
     "delta2-small": (delta2, out_of_order(1, 1, 1, 1), out_of_order(0, 2, 0, 0)),
     "delta2-values": (delta2, out_of_order(*PRINTED_DELTA2), out_of_order(10, 10, 10, 10)),
     "proof-step": (table2, AS_PRINTED, ones(15, 6, 0, proof_step_errors=[0.0053] * 10)),
 }
 
 
+# More search can only raise F, so these can fail or be undecided, and never hold.
+SEARCHED2, SEARCHED3 = partial(table2, search_epochs=9), partial(table3, search_epochs=9)
+ONE_SIDED = {
+    "bound-non-vacuous": (SEARCHED2, ones(15, 15, 11), ones(15, 15, 12)),
+    "bound-complete": (SEARCHED2, ones(15, 15, 1), ones(15, 15, 2)),
+    "beats-earlier": (SEARCHED3, ones(15, 15, 1), ones(15, 15, 2)),
+}
+
+
 def first(found, claim):
-    return next(each for each in found if each.claim == claim)
+    return next(found[found["claim"] == claim].itertuples())
 
 
-@pytest.mark.parametrize("claim", [each.id for each in CLAIMS])
-def test_each_claim_can_hold_and_can_fail(claim):
-    decide, *records = CASES[claim]
+def test_every_claim_has_a_case():
+    assert {*CASES, *ONE_SIDED, "proposition-three"} == set(claims())
+
+
+@pytest.mark.parametrize("claim", [*CASES, *ONE_SIDED])
+def test_each_claim_can_hold_where_it_may_and_can_fail(claim):
+    decide, *records = (CASES | ONE_SIDED)[claim]
     found = [first(decide(each), claim) for each in records]
-    assert [(each.outcome, each.grade) for each in found] == [("holds", "paper"), ("fails", "paper")], found
+    best = "holds" if claim in CASES else "undecided"
+    assert [(each.outcome, each.grade) for each in found] == [(best, "paper"), ("fails", "paper")], found
+
+
+@pytest.mark.parametrize("claim", ONE_SIDED)
+def test_witnesses_decide_the_bound_where_sgd_finds_none(claim):
+    found = first(ONE_SIDED[claim][0](only_searches), claim)
+    assert (found.outcome, found.number > 1) == ("fails", True)
+
+
+def test_the_counter_example_refutes_proposition_three_only_with_its_contrived_learner():
+    honest = ("x[:, 0], -x[:, 0])", "x[:, 0], x[:, 0])")
+    found = [first(verdicts("theory", record, edit), "proposition-three") for edit in (("", ""), honest)]
+    assert [(each.outcome, each.threshold) for each in found] == [("fails", 1), ("undecided", 0)]
+    assert found[0].number == 0.075
 
 
 @pytest.mark.parametrize(
@@ -171,13 +220,22 @@ def test_each_claim_can_hold_and_can_fail(claim):
     [
         ("minimal-depth", lambda: fig01(AT_THE_TOP, depths=[3, 5, 8, 12])),
         ("bound-valid", lambda: table2(AS_PRINTED)),  # every p is above the error
-        ("bound-values", lambda: table2(ones(15, 0, 0), splits=1)),  # one split's interval is too wide to tell
+        ("bound-values", lambda: table2(ones(0, 0, 0), splits=1)),  # one split's interval is too wide to tell
+        ("bound-values", lambda: table2(ones(0, 0, 0), attempts=1)),  # more attempts could raise it
         ("bound-non-vacuous", lambda: table2(ones(0, 0, 0, depth=None))),
+        ("bound-non-vacuous", lambda: table2(ones(15, 15, 15), guesses=[0.05])),  # another printed p might do
+        ("first-term-falls", lambda: table2(ones(0, 0, 0))),
+        ("errors-constant", lambda: table1(record)),
+        ("variation-values", lambda: fig04(mistakes([0.048, 0.152]))),  # on one data set only
         ("delta2-small", lambda: delta2(partial(record, depth=None))),
         ("separate-together", lambda: fig01(record, measure_every=100)),
+        (
+            "noise-deepens",
+            lambda: fig03(lambda run: record(run, None, train_error=0.9) if run.random_labels else record(run)),
+        ),
     ],
 )
-def test_a_rule_that_can_come_out_only_one_way_decides_nothing(claim, decide):
+def test_a_rule_that_the_runs_cannot_decide_is_undecided(claim, decide):
     assert first(decide(), claim).outcome == "undecided"
 
 
@@ -185,14 +243,8 @@ def test_a_network_that_did_not_fit_is_left_out_and_counted():
     found = first(
         fig01(lambda run: record(run, None, train_error=0.3) if run.depth == 20 else record(run)), "layers-agree"
     )
-    assert found.outcome == "holds"
-    assert "not fitted: 1 run of CONV-20-400" in found.evidence
-
-
-def test_where_no_network_fits_that_is_the_reason_given():
-    for found in fig01(lambda run: record(run, None, train_error=0.2 + run.depth / 100)):
-        assert (found.outcome, found.repeats) == ("undecided", "6 depths, one seed")
-        assert found.deciding == "No network fits. The least train error is 23.0%, against at most 1%."
+    assert (found.outcome, found.runs, found.repeats) == ("holds", 6, "5 depths, one seed")
+    assert "1 run of CONV-20-400" in found.note
 
 
 @pytest.mark.parametrize(
@@ -201,13 +253,21 @@ def test_where_no_network_fits_that_is_the_reason_given():
         ({"epochs": 200}, "shortened"),
         ({"epochs": 199}, "stand-in"),
         ({"width": 399}, "stand-in"),
-        ({"recipe": "code"}, "stand-in"),
+        ({"recipe": "code"}, "paper"),
+        ({"decay": 0.2}, "stand-in"),
+        ({"epsilon": 0.02}, "paper"),
     ],
 )
 def test_grades(values, grade):
     found = fig01(record, **values)
-    assert {each.grade for each in found} == {grade}
+    assert set(found["grade"]) == {grade}
     assert (first(found, "layer-eight").outcome == "not run") == (grade == "stand-in")
+
+
+def test_a_cell_that_two_tables_print_counts_once():
+    one, two = (each(AS_PRINTED).query("claim == 'bound-values'") for each in (partial(table1, depths=(10,)), table2))
+    assert one["basis"].tolist() == two["basis"].tolist()[2:]
+    assert two["basis"].is_unique
 
 
 @pytest.mark.parametrize(
@@ -220,8 +280,13 @@ def test_grades(values, grade):
     ],
 )
 def test_one_answer_in_which_stand_ins_never_vote(given, answer):
-    shared = {"claim": CLAIMS[0].id, "scale": "reduced", "evidence": "", "notebook": "fig01"}
-    found = answers(
-        [Verdict(outcome=outcome, grade=grade, basis=str(n), **shared) for n, (outcome, grade) in enumerate(given)]
-    )
-    assert [each.answer for each in found] == [answer] + ["not run"] * 26
+    shared = {
+        "claim": "shallow-separation",
+        "subject": "",
+        "repeats": "",
+        "number": np.nan,
+        "note": "",
+        "notebook": "fig01",
+    }
+    rows = pd.DataFrame(given, columns=["outcome", "grade"]).assign(basis=range(len(given)), **shared)
+    assert answers(rows)["answer"].tolist() == [answer] + ["not run"] * 28

@@ -138,7 +138,7 @@ def test_a_group_that_runs_out_of_memory_is_halved(tmp_path, monkeypatch):
 
 def test_a_single_run_that_does_not_fit_gets_one_message(tmp_path, monkeypatch):
     with_room_for(0, monkeypatch)
-    with pytest.raises(EffdepthError, match="One MLP-1-8 doesn't fit in the GPU's free memory"):
+    with pytest.raises(EffdepthError, match="One MLP-1-8 doesn't fit in the device's free memory"):
         train(tmp_path, Inline(gpu=True), seeds=2)
 
 

@@ -8,10 +8,13 @@ import pytest
 import torch
 from helpers import ROOT, spec
 
+from effdepth.claims.answers import answers
 from effdepth.data.standard import read_sample
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.experiments.profiles import BUILT_IN, Profile
+from effdepth.notebook.scraps import Executed
+from effdepth.notebook.summary import all_verdicts
 from effdepth.store.archive import import_runs
 from effdepth.store.runs import Store
 
@@ -43,3 +46,11 @@ def test_a_released_archive_opens_and_its_checkpoint_resumes(release):
     data = DeviceData(read_sample(), torch.device("cpu"))
     (resumed,), (whole,) = (Group([start], data).advance() for start in (store.checkpoint(run.key), run))
     assert resumed.history[-1].loss == pytest.approx(whole.history[-1].loss, rel=0.01)
+
+
+def test_the_shipped_verdicts_and_answers():
+    folder = ROOT / "notebooks/executed/cpu"
+    given = all_verdicts(Executed.read(folder / each.source.name) for each in Profile.find("cpu").notebooks())
+    lines = sorted(f"{each.notebook} {each.claim} {each.grade}: {each.outcome}" for each in given.itertuples())
+    lines += [f"answer {each.claim}: {each.answer}" for each in answers(given).itertuples()]
+    assert lines == (REFERENCE / "verdicts.txt").read_text().splitlines()

@@ -82,7 +82,7 @@ class Turned(nn.Module):
         (lambda: nn.Sequential(nn.Linear(6, 6), Turned()), (6, 6), (2,)),
         (lambda: nn.Sequential(nn.Conv2d(6, 6, 1), nn.ReLU()), (6, 6, 6), (2, 3)),
         (lambda: CNBlock(6, 1, 0), (6, 6, 6), (2, 3)),
-        (lambda: SwinTransformer([4, 4], 8, [1], [2], [4, 4]).features, (3, 32, 32), (1, 2)),
+        (lambda: SwinTransformer([4, 4], 8, [2], [2], [4, 4]).features, (3, 32, 32), (1, 2)),
         (nn.Identity, (6, 6), (1,)),
         (nn.Identity, (6, 6, 6), (2, 3)),
     ],
@@ -123,7 +123,7 @@ def chain(depth, x):
 
 
 def bound_of(fit, x, y):
-    repeats = {"splits": 1, "seeds": 1, "corruptions": 1, "attempts": 1}
+    repeats = {"splits": 1, "seeds": 1, "corruptions": 1, "attempts": 1, "search_epochs": 0}
     return effdepth.estimate_bound(fit, (x, y), 1, [0.1], layers=lambda _: ["0"], **repeats).iloc[0]
 
 

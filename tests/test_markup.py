@@ -1,9 +1,8 @@
-"""A user's text stays text, and the printed numbers are recomputed rightly."""
+"""A user's text stays text."""
 
 import pandas as pd
-import pytest
-from effdepth.presentation import markup, printed
 
+from effdepth.notebook import markup
 from effdepth.publish.report import _prose
 
 TABLE = pd.DataFrame({"name": ["=1+1 | <b>$x_1$</b> [a](b) 5% \\input"], "δ²": [-0.5]})
@@ -28,13 +27,3 @@ def test_latex():
     assert r"name & $\delta$$^2$ \\" in latex
     assert r"\$x\_1\$" in latex
     assert r"5\% \textbackslash{}input & -0.5 \\" in latex
-
-
-def test_what_the_printed_numbers_show():
-    assert printed.norm_growth() == "Of the 15 printed series, 5 don't rise at every step."
-    assert printed.inconsistencies() == (
-        "For CIFAR-10, CONVRES-10-50 at p = 0.1, the printed bound implies 4.5 of 15 trials. "
-        "CIFAR-10, CONV-16-100 has test error 0.2659 in Table 1 and 0.2676 in Table 2."
-    )
-    assert printed.bounds_completed()["and the sampling term"][2] == pytest.approx(0.80736, abs=1e-5)
-    assert "α = 1, α = 4 and p = 0.5 lie outside" in printed.omitted_terms()

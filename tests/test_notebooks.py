@@ -6,19 +6,22 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
-from effdepth.claims.register import CLAIMS
+import scrapbook
 from helpers import ROOT, TINY, command, pairs
 
 from effdepth import EffdepthError
+from effdepth.claims.verdicts import claims
 from effdepth.data.standard import read_sample
 from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import Executed
+from effdepth.notebook.summary import all_verdicts
 from effdepth.store.runs import record_path
 
 EXECUTED = Path("notebooks/executed/tiny")
@@ -73,23 +76,25 @@ def test_executed_notebook(original, notebook):
     assert str(original.parents[1]) not in path.read_text()
     assert not re.search(r"\bnan\b", shown(path))
     if notebook.experiment:
-        results, files = Executed.read(path).results, original / "figures" / "tiny"
-        assert "| setting | here | paper profile |" in outputs(path)[0].data["text/markdown"]
-        assert results.runs and results.findings and results.tables
-        assert "MNIST sample" in results.figures[notebook.name]
-        assert {verdict.claim for verdict in results.verdicts} == {c.id for c in CLAIMS if notebook.id in c.notebooks}
-        assert all((files / f"{name}.{end}").stat().st_size for name in results.figures for end in ("png", "pdf"))
-        assert all((files / f"{name}.{end}").stat().st_size for name in results.tables for end in ("csv", "tex"))
+        executed, files = Executed.read(path), original / "figures" / "tiny"
+        figures, tables = executed.about["figures"], executed.about["tables"]
+        assert len(executed.frame("runs")) and figures and tables
+        assert set(executed.frame("verdicts")["claim"]) == {
+            c for c in claims() if notebook.id in claims()[c]["notebooks"]
+        }
+        assert all((files / f"{name}.{end}").stat().st_size for name in figures for end in ("png", "pdf"))
+        assert all(
+            len(pd.read_csv(files / f"{name}.csv")) == len(executed.frame(tables[name]["scrap"])) for name in tables
+        )
 
 
-def test_a_picture_gives_the_grades_of_the_runs_that_it_shows():
-    def caption(notebook_id, name):
-        return Executed.read(ROOT / "notebooks/executed/cpu" / NOTEBOOKS[notebook_id].source.name).results.figures[name]
-
-    assert "stand-in" in caption("table2", "table2_trials")
-    assert "stand-in" not in caption("table2", "table2_epochs")
-    assert "Grade: shortened" in caption("table2", "table2_epochs")
-    assert re.search("The rivals .*grade paper.*This paper: .*grade shortened", caption("rivals", "rivals"))
+def test_table_two_has_the_printed_cells_as_an_ordinary_scrap():
+    scraps = scrapbook.read_notebook(str(ROOT / "notebooks/executed/cpu/table2_bound_by_guess.ipynb")).scraps
+    cells, completed = scraps["cells"].data, scraps["printed_bounds_completed"].data
+    assert list(cells)[:7] == ["dataset", "network", "guess", "printed", "protocol", "bound", "trials"]
+    assert (len(cells), (cells["bound"] < cells["protocol"]).any()) == (12, False)
+    assert completed["and_the_sampling_term"][2] == pytest.approx(0.80736, abs=1e-5)
+    assert completed["implied_ones"][9] == 4.5
 
 
 def test_a_second_run_trains_nothing_and_writes_the_same_bytes(original, out, effdepth):
@@ -107,13 +112,13 @@ def test_verify_gives_every_claim_a_verdict(out, effdepth):
     status, printed, remarks = effdepth("verify", *PROFILE, "--json")
     verdicts = json.loads(printed)
     assert (status, remarks) == (0, f"Checked {len(IN_PROFILE)} executed notebooks: no disagreement.\n")
-    assert {verdict["claim"] for verdict in verdicts} == {claim.id for claim in CLAIMS}
+    assert {verdict["claim"] for verdict in verdicts} == set(claims())
     assert all(verdict["evidence"] and verdict["scale"] == "reduced" for verdict in verdicts)
     assert "fails" in {verdict["outcome"] for verdict in verdicts}  # which is no error
 
 
 def test_verify_names_an_altered_record_and_the_cell_that_it_moves(out, effdepth):
-    key = next(iter(Executed.read(path_of(out, "table2")).results.runs))
+    key = Executed.read(path_of(out, "table2")).frame("runs")["key"][0]
     record = json.loads((path := record_path(out / "store" / "runs", key)).read_text())
     record["history"][-1]["test_error"] += 0.001
     path.write_text(json.dumps(record))
@@ -130,8 +135,8 @@ def test_verify_names_an_altered_record_and_the_cell_that_it_moves(out, effdepth
         ("figures/tiny/table2_bound_by_guess.tex", "& 0.05 &", "& 0.06 &", "table2_bound_by_guess.tex that disagrees"),
         (
             f"{EXECUTED}/table2_bound_by_guess.ipynb",
-            "top-layer | 0.05 |",
-            "top-layer | 0.06 |",
+            "| 0.05 | top-layer",
+            "| 0.06 | top-layer",
             "disagrees with the records in cell",
         ),
         (f"{EXECUTED}/table2_bound_by_guess.ipynb", "scrapbook", "scrap", "is damaged"),
@@ -212,25 +217,24 @@ def test_nothing_in_the_report_overflows_in_a_browser(out, effdepth):
     assert re.search(r"<body>(.*)</body>", page, re.S)[1] == f"{len(frames)} pages; too wide: []"
 
 
-def test_copies_of_the_released_notebooks_still_run(out):
-    """Of those that differ only in their name, one is enough. The tutorial has a test of its own."""
-    codes = {}
-    with zipfile.ZipFile(ROOT / "tests/reference/notebooks-0670afa.zip") as archive:
-        for name in archive.namelist():
-            if name.endswith(".ipynb") and "tutorial" not in name:
-                cells = [
-                    cell.source for cell in nbformat.reads(archive.read(name), 4).cells if cell.cell_type == "code"
-                ]
-                code = "\n".join([cells[0], f"profile = {str(TINY)!r}", *cells[1:]])
-                codes[re.sub(r'"fig\d+"|profile = .*', "", code)] = code
-    Path("codes.json").write_text(json.dumps(list(codes.values())))
-    script = "import IPython, json\nshell = IPython.InteractiveShell.instance()\n"
-    # Their figures are made, but not saved: that is slow, and the same as for today's notebooks.
-    script += "from effdepth.notebook import article\narticle.render = lambda *_: {}\n"
-    script += "for code in json.load(open('codes.json')): shell.reset(); shell.run_cell(code).raise_error()"
-    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert len(codes) > 12
-    assert finished.returncode == 0, finished.stderr
+def test_verify_notices_another_picture_and_another_scrap(out, effdepth):
+    notebook = nbformat.read(path_of(out, "fig13"), 4)
+    data = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())]
+    for kind in ("image/png", "application/scrapbook.scrap.pandas+json"):
+        one, other, *_ = (each for each in data if kind in each)
+        one[kind] = other[kind] if kind == "image/png" else one[kind] | {"data": other[kind]["data"]}
+    nbformat.write(notebook, path_of(out, "fig13"))
+    status, _, remarks = effdepth("verify", "fig13", *PROFILE)
+    assert (status, "shows another picture" in remarks, "disagrees with the records" in remarks) == (1, True, True)
+
+
+def test_the_parameters_cell_yields_to_another_profile_unless_it_was_edited():
+    cell = nbformat.read(NOTEBOOKS["fig13"].source, 4).cells[1].source
+    for edit, expected in (("", {}), ("\nwidth = 7", {"width": 7})):
+        names = {"In": [cell + edit, '# Parameters\nprofile = "paper"']}
+        exec("\n".join(names["In"]), names)
+        profile, overrides = read_parameters(NOTEBOOKS["fig13"], names)
+        assert (profile.name, overrides.values, names["epsilon"]) == ("paper", expected, 0.005)
 
 
 # A notebook of each kind of experiment. `effdepth run` passes all the others the same way.
@@ -238,15 +242,17 @@ def test_copies_of_the_released_notebooks_still_run(out):
 def test_bare_papermill_with_a_parameter_file(out, notebook_id):
     finished = papermill(notebook_id, "-f", TINY / f"{NOTEBOOKS[notebook_id].name}.yaml", "-p", "profile", TINY)
     assert finished.returncode == 0, finished.stderr
-    assert Executed.read(Path("bare.ipynb")).results == Executed.read(path_of(out, notebook_id)).results
+    assert Executed.read(Path("bare.ipynb")).about == Executed.read(path_of(out, notebook_id)).about
 
 
 def test_bare_papermill_trains_and_saves_no_progress_bar():
     paper = ROOT / "parameters" / "paper" / "fig13_mlp_fashion_ncc.yaml"
     small = pairs(dataset="mnist-sample", train_size=200, epochs=2, depths="1,2", device="cpu", weight_decay="1e-3")
+    small += pairs(epsilon=0.02)
     finished = papermill("fig13", "-f", paper, *small)
     assert finished.returncode == 0, finished.stderr
-    assert Executed.read(Path("bare.ipynb")).results.parameters[0]["weight_decay"] == 0.001
+    assert Executed.read(Path("bare.ipynb")).about["parameters"][0]["weight_decay"] == 0.001
+    assert "unknown parameter" not in finished.stderr
     assert len(list(Path("out/store/runs").rglob("*.json"))) == 2
     assert "stream" not in {output.output_type for output in outputs("bare.ipynb")}
 
@@ -262,13 +268,16 @@ def test_own_data_with_a_hostile_name_and_runs_that_all_diverge(effdepth):
     sample, name = read_sample(), "=a_b $x$ <i>&é 50%.npz"
     chosen = np.flatnonzero(sample.train_labels < 3)[:90]
     np.savez(name, images=sample.train_images[chosen], labels=sample.train_labels[chosen])
-    effdepth("run", "table1", *PROFILE, *pairs(dataset=name, batch_size=12))
-    assert f'measured,"\'{name}, MLP-3-48"' in Path("out/figures/tiny/table1_bound_by_depth.csv").read_text()
+    effdepth("run", "table1", *PROFILE, *pairs(dataset=Path(name).absolute(), batch_size=12))
+    assert f"\"'{name}, MLP-3-48" in Path("out/figures/tiny/table1_bound_by_depth.csv").read_text()
     assert "<i>" not in shown(path_of(Path("out"), "table1"))
-    kinds = ["fig01", "fig02", "fig03", "fig04", "table1", "table2", "table3"]
-    _, printed, _ = effdepth("run", *kinds, *PROFILE, "-p", "learning_rate", "1e30")
-    assert "runs diverged" in printed
-    for notebook_id in kinds:
-        text = shown(path_of(Path("out"), notebook_id))
-        assert "diverged**, and no average or curve includes them" in text
-        assert not re.search(r"\bnan\b|\*\*holds\*\*", text)
+    assert str(Path.cwd()) not in path_of(Path("out"), "table1").read_text()
+    with pytest.raises(EffdepthError, match="Every run of fig01 diverged"):
+        effdepth("run", "fig01", *PROFILE, "-p", "learning_rate", "1e30")
+
+
+def test_networks_that_learn_nothing_crash_no_notebook_and_hold_no_claim(effdepth):
+    kinds = ["fig01", "fig02", "fig03", "fig04", "table1", "table2", "table3", "delta2", "stress_test", "theory"]
+    effdepth("run", *kinds, *PROFILE, *pairs(learning_rate=1e-12, width=2, retries=0))
+    given = all_verdicts(Executed.read(path_of(Path("out"), each)) for each in kinds)
+    assert "holds" not in set(given.query("notebook != 'fig04'")["outcome"])

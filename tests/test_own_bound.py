@@ -52,7 +52,7 @@ def test_the_protocol(capsys):
     assert table["holdout_limit"][0] == pytest.approx(1 - 0.05 ** (1 / 100))
     assert table["least_errors"][0] == [0] * 4
     assert min(table["least_errors"][1]) > 0.3
-    assert "Weaker training" in table["warning"][0]
+    assert ["says nothing" in each for each in table["warning"]] == [True, True]
 
 
 def test_a_clean_network_that_never_separates_certifies_nothing():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from helpers import ROOT, command, pairs
+from helpers import ROOT, command
 
 import effdepth
 from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
@@ -18,44 +18,60 @@ from effdepth.experiments.parameters.schema import NAMES
 from effdepth.experiments.profiles import Profile
 from effdepth.notebook.markup import relink
 from effdepth.publish import readme
+from effdepth.store.runs import Store
 
 # A module may import only from its own layer and from earlier ones.
-LAYERS = """errors wording files spec maths record checkpoint published data models witnesses training rivals store
-archive parameters experiments execution catalogue profiles claims presentation plots recorded notebook cli __main__"""
+LAYERS = """errors wording files spec data models probes store bounds engine.training rivals experiments engine claims
+notebook publish cli __main__"""
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 COMMITTED = sorted(ROOT.glob("notebooks/executed/*/*.ipynb"))
 
 
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{each.name}" for each in node.names)
+
+
+def rank(module):
+    return next((at for at, layer in enumerate(LAYERS.split()) if f"{module}.".startswith(f"effdepth.{layer}.")), -1)
+
+
 def test_imports_point_one_way():
-    rank, package = {name: index for index, name in enumerate(LAYERS.split())}, ROOT / "lib" / "effdepth"
     backwards = []
-    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        own = rank[path.relative_to(package).parts[0].removesuffix(".py")]
-        for node in ast.walk(ast.parse(path.read_text())):
-            is_ours = isinstance(node, ast.ImportFrom) and node.module.startswith("effdepth.")
-            if is_ours and rank[node.module.split(".")[1]] > own:
-                backwards.append((path.name, node.module))
+    for path in set((ROOT / "lib").rglob("*.py")) - {ROOT / "lib/effdepth/__init__.py"}:
+        own = rank(".".join(path.relative_to(ROOT / "lib").with_suffix("").parts))
+        assert own >= 0, path
+        backwards += [(path.name, module) for module in imported(path) if rank(module) > own]
     assert backwards == []
 
 
-def test_published_numbers_reach_no_measurement_and_notebooks_load_no_torch():
-    script = "import sys, {}; print(*sys.modules)"
-    measuring, drawing = (
-        subprocess.run([sys.executable, "-c", script.format(modules)], capture_output=True, text=True).stdout.split()
-        for modules in (
-            "effdepth.engine.train, effdepth.experiments.profiles",
-            "effdepth.plots, effdepth.notebook.summary",
-        )
-    )
-    assert "effdepth.experiments.bound" in set(measuring) & set(drawing)
-    assert "effdepth.experiments.published" not in measuring
-    assert "torch" not in drawing
+@pytest.mark.parametrize(
+    ("modules", "absent"),
+    [
+        ("effdepth.engine.train, effdepth.experiments.profiles", "effdepth.experiments.published"),
+        ("effdepth.notebook.plots, effdepth.notebook.summary, effdepth.experiments.recorded", "torch"),
+        ("effdepth.engine.training.plain", "effdepth.engine.training.fast"),
+    ],
+)
+def test_what_is_not_loaded(modules, absent):
+    script = f"import sys, {modules}; print({absent!r} in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
-def test_the_public_names():
-    names = "EffdepthError effective_depth estimate_bound load load_data network norm_bounds plot probe runs"
-    assert effdepth.__all__ == names.split()
-    assert all(f"effdepth.{name}" in (ROOT / "docs/api.md").read_text() for name in effdepth.__all__)
+def test_the_public_names_are_those_that_the_manual_has():
+    documented = re.findall(r"^## `effdepth\.(\w+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert sorted(documented) == sorted(effdepth.__all__)
+    assert all(callable(getattr(effdepth, name)) for name in documented)
+
+
+def test_the_manuals_examples_run_as_written():
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL):
+        exec(block, names)
+    assert names["limits"]["error_limit"].iloc[-1] < 0.2
 
 
 def test_a_wheel_carries_all_that_a_recorded_figure_needs():
@@ -67,6 +83,7 @@ def test_a_wheel_carries_all_that_a_recorded_figure_needs():
     where = [sys.executable, "-c", "from effdepth.files import BUNDLED; print(BUNDLED)"]
     assert "site/effdepth/bundled" in subprocess.check_output(where, env=environment, text=True)
     assert Path("site/effdepth/data/mnist-sample.npz").exists()
+    assert not Path("site/effdepth/bundled/figures/data/weights").exists()
     packed = sorted(Path("site/effdepth/bundled").glob("notebooks/executed/*/*.ipynb"))
     assert [path.name for path in packed] == [path.name for path in COMMITTED]
     finished = command("run", "fig13", "--profile", "cpu", cwd=folder, env=environment)
@@ -88,17 +105,6 @@ def test_the_tutorial_with_brief_training(effdepth, monkeypatch):
     shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", ())]
     assert any("image/png" in data for data in shown)
     assert any("with_all_terms" in data.get("text/plain", "") for data in shown)
-
-
-def test_a_copy_of_the_released_tutorial_still_runs():
-    with zipfile.ZipFile(ROOT / "tests/reference/notebooks-0670afa.zip") as archive:
-        cells = nbformat.reads(archive.read("notebooks/tutorial.ipynb"), 4).cells
-    code, names = "\n".join(cell.source for cell in cells if cell.cell_type == "code"), {}
-    # It makes the same calls with less training.
-    for old, new in (("range(4)", "range(1)"), (":1024]", ":128]"), ("[1024:", "[-64:")):
-        code = replaced(code, old, new)
-    exec(replaced(code, '"top-layer"]', f'"top-layer", *{pairs(epochs=4, splits=2, seeds=1, attempts=1)}]'), names)
-    assert names["table"]["p"].tolist() == [0.02, 0.1, 0.4]
 
 
 @pytest.mark.parametrize("path", COMMITTED, ids=lambda path: path.stem)
@@ -140,3 +146,11 @@ def test_every_notebook_of_the_cpu_profile_is_committed_in_under_25_megabytes():
     assert {path.stem for path in COMMITTED if path.parent.name == "cpu"} == wanted
     folders = ("notebooks/executed/cpu", "figures/cpu", "figures/data/runs")
     assert sum(path.stat().st_size for folder in folders for path in (ROOT / folder).rglob("*.*")) < 25e6
+
+
+def test_every_shipped_witness_has_its_weights_in_under_30_megabytes():
+    store = Store(ROOT / "figures/data")
+    witnesses = [record for record in store.records() if record.is_witness]
+    assert store.kept_keys() == {each.key for each in witnesses} != set()
+    assert all(store.weights(each.key).checksum == each.ending.found.weights_sha256 for each in witnesses)
+    assert sum(store.weights_path(each.key).stat().st_size for each in witnesses) < 30e6

@@ -36,7 +36,7 @@ def test_by_hand():
     train = ([[0.0], [1.0], [5.0], [5.0], [7.0]], [0, 0, 0, 1, 1])
     # Test NCC keeps the centres 2 and 6, so 4.5 is wrong. Test CDNV has centres 4 and 10, variances 1/4 and 0.
     test = ([[3.5], [4.5], [10.0]], [0, 0, 1])
-    assert measure(train, test) == pytest.approx((1 / 5, 1 / 3, 17 / 96, 0.25 / 72))
+    assert measure(train, test) == pytest.approx((1 / 5, 1 / 3, 17 / 96, 0.25 / 72, 1 / 5))
 
 
 def test_two_unit_circles_that_touch():

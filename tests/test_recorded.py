@@ -18,7 +18,8 @@ from effdepth.experiments.parameters.sets import ParameterSet
 from effdepth.store.checkpoint import Checkpoint, Progress
 from effdepth.store.runs import Store
 
-SMALL = [*pairs(depths=2, width=8, epochs=2, train_size=200, seeds=1), "--jobs", 1]
+BRIEF = [*pairs(width=8, epochs=2, train_size=200, seeds=1, retries=0), "--jobs", 1]
+SMALL = [*BRIEF, *pairs(depths=2)]
 
 
 def store():
@@ -57,7 +58,7 @@ def test_one_run_again_by_its_key(effdepth):
 
 
 def test_an_interrupted_retraining_goes_on(effdepth, monkeypatch):
-    asked = ["train", "fig1", *SMALL, "-p", "depths", "1,2"]
+    asked = ["train", "fig1", *BRIEF, "-p", "depths", "1,2"]
     effdepth(*asked)
 
     def one_run(demands, *_):

@@ -37,7 +37,14 @@ def digits(role):
 def test_reference_network(family):
     expected, model = json.loads((FOLDER / f"{family}_mnist.json").read_text()), build(family, "trained.")
     found = effdepth.probe(model, digits("train"), digits("test"), expected["layers"])
-    assert list(found) == ["layer", "ncc_train_error", "ncc_test_error", "cdnv_train", "cdnv_test"]
+    assert list(found) == [
+        "layer",
+        "ncc_train_error",
+        "ncc_test_error",
+        "cdnv_train",
+        "cdnv_test",
+        "leave_one_out_error",
+    ]
     assert list(found["layer"]) == expected["layers"]
     for column in ("ncc_train_error", "ncc_test_error"):
         assert list(found[column]) == pytest.approx(expected[column], abs=1e-8)

@@ -58,12 +58,12 @@ def test_every_packaged_record_opens_whole():
 
 def test_a_packaged_record_is_never_hidden(store):
     Store(Path("shipped"), None).add(shipped := made_up(spec(), test_error=0.1))
-    store.add(made_up(spec(), test_error=0.2))
+    store.add(own := made_up(spec(), test_error=0.2))
     layered = Store(store.root, Path("shipped/runs"))
     again = Replicates(layered)
     assert again.get(spec()) is None
     again.add(replicate := made_up(spec(), test_error=0.3))
-    assert (layered.get(spec()), layered.replicates(spec().key)) == (shipped, [replicate])
+    assert (layered.get(spec()), layered.replicates(spec().key)) == (shipped, [replicate, own])
 
 
 @pytest.mark.parametrize(
@@ -171,13 +171,6 @@ def test_the_records_own_weights_replace_others_stay_and_are_exported(store):
     export_runs(store, Path("runs.zip"))
     import_runs(home := Store(Path("home"), None), Path("runs.zip"))
     assert home.weights(record.key).are_those_of(record)
-
-
-def test_an_own_record_stays_as_a_replicate_of_a_packaged_one():
-    Store(Path("package"), None).add(shipped := made_up(spec()))
-    Store(Path("mine"), None).add(own := made_up(spec(), test_error=0.2))
-    both = Store(Path("mine"), Path("package/runs"))
-    assert (both.get(spec()), both.replicates(spec().key)) == (shipped, [own])
 
 
 def test_files_that_belong_together_are_all_replaced_or_none():

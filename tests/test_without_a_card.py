@@ -85,7 +85,8 @@ def test_a_card_that_torch_has_no_code_for_is_named(monkeypatch):
 def test_the_check_passes_on_the_cpu(effdepth):
     status, printed, _ = effdepth("check", "--device", "cpu")
     rows = [line.split() for line in printed.splitlines()[3:]]
-    assert (status, [(row[0], row[3]) for row in rows]) == (0, [("plain", "yes"), ("batched", "yes")])
+    (batched,) = (row for row in rows if row[0] == "batched")  # the plain trainer is the yardstick itself
+    assert (status, batched[3], 0 < float(batched[2]) < 0.03) == (0, "yes", True)
 
 
 def test_the_check_admits_bfloat16_and_catches_a_wrong_trainer(monkeypatch):

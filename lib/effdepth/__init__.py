@@ -12,17 +12,23 @@ from effdepth.errors import EffdepthError
 if TYPE_CHECKING:
     from effdepth.bounds.estimate import estimate_bound
     from effdepth.bounds.folding import norm_bounds
+    from effdepth.bounds.limits import certify
+    from effdepth.bounds.own_search import find_witness
     from effdepth.experiments.recorded import load, load_data, runs
     from effdepth.models.networks import network
     from effdepth.notebook.probe_plot import plot
+    from effdepth.probes.cutting import cut
     from effdepth.probes.depth import effective_depth
     from effdepth.probes.probing import probe
 
 __version__ = "0.1.0"
 __all__ = [
     "EffdepthError",
+    "certify",
+    "cut",
     "effective_depth",
     "estimate_bound",
+    "find_witness",
     "load",
     "load_data",
     "network",
@@ -33,8 +39,11 @@ __all__ = [
 ]
 
 _HOMES = {
+    "certify": "bounds.limits",
+    "cut": "probes.cutting",
     "effective_depth": "probes.depth",
     "estimate_bound": "bounds.estimate",
+    "find_witness": "bounds.own_search",
     "load": "experiments.recorded",
     "load_data": "experiments.recorded",
     "network": "models.networks",

@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from effdepth.bounds import terms
+from effdepth.bounds.own_search import search_from
 from effdepth.bounds.trials import clean_depth, indicator, is_dead
 from effdepth.data import sampling
 from effdepth.data.sampling import Stream
@@ -24,13 +26,10 @@ from effdepth.probes.borrowing import borrowed, logits_of, require_indices, requ
 from effdepth.probes.choosing import candidates
 from effdepth.probes.depth import EPSILON, effective_depth
 from effdepth.probes.nearest_centre import NonFiniteFeatures
-from effdepth.probes.probing import probe, uncompiled
+from effdepth.probes.probing import probe
+from effdepth.probes.taps import uncompiled
 from effdepth.wording import counted
 
-WEAK_TRAINING = (
-    "Weaker training makes this bound look better: each corrupted network that fails to separate lowers first_term. "
-    "Compare least_errors with epsilon, and try longer training."
-)
 Fit = Callable[[int, Any, Any, int], nn.Module]
 Layers = Callable[[nn.Module], Sequence[str]]
 
@@ -74,6 +73,7 @@ class _Protocol:
     data: _Data
     epsilon: float
     seed: int
+    search_epochs: int
     bar: tqdm
 
     def _blocks_of(self, model: nn.Module, depth: int, pair: tuple[Any, Any]) -> Sequence[str]:
@@ -112,26 +112,56 @@ class _Protocol:
         found = None if probes is None else effective_depth(probes, self.epsilon)
         return clean_depth(found, on_first / len(first)), on_second
 
-    def trial(self, blocks: int | None, guess: float, split: int, corruption: int, attempts: int) -> tuple[bool, float]:
-        """One indicator, and the least NCC error of its attempts."""
+    def trial(self, blocks: int | None, guess: float, split: int, corruption: int, attempts: int) -> dict[str, Any]:
+        """One indicator, by `fit` alone and with a search, and the errors behind it."""
         (first, second), numbers = self.split_indices(split), self.data.numbers
-        count, least = sampling.share_of(guess, len(second)), list[float]()
+        count = sampling.share_of(guess, len(second))
         random = sampling.generator(Stream.CORRUPTION, split + 2**16 * self.seed, corruption, count)
         corrupted = sampling.corrupt(numbers[second], count, len(self.data.classes), random)
         both = np.concatenate([first, second]), np.concatenate([numbers[first], corrupted])
+        row: dict[str, Any] = {"guess": guess, "split": split, "corruption": corruption, "blocks": blocks, "dead": 0}
+        row |= dict.fromkeys(["least_error", "train_error", "search_error"], math.nan)
+        nearest: list[tuple[nn.Module, str]] = []  # the attempt that came nearest, and its last block
 
         def attempted(attempt: int) -> list[float] | None:
             model, probes = self._train(blocks or 0, lambda: self.data.pair(*both), split, 1 + corruption, attempt)
             train_error = _mistakes(model, self.data.pair(*both)) / len(both[1])
             if probes is None or is_dead(train_error, np.bincount(both[1]).max() / len(both[1])):
+                row["dead"] += 1
                 return None
-            least.extend(errors := probes["ncc_train_error"].tolist())
+            errors = probes["ncc_train_error"].tolist()
+            if not row["least_error"] <= min(errors):
+                row.update(least_error=min(errors), train_error=train_error)
+                nearest[:] = [(model, probes["layer"].iloc[-1])]
             return errors
 
         untried = iter(range(attempts))
-        outcome = indicator(map(attempted, untried), blocks, self.epsilon)
+        row["protocol"] = row["indicator"] = indicator(map(attempted, untried), blocks, self.epsilon)
         self.bar.update(len(list(untried)))
-        return outcome, min(least, default=math.nan)
+        if self.search_epochs and not row["protocol"]:
+            (model, layer), options = nearest[0], (self.epsilon, self.search_epochs, self.seed)
+            _, row["search_error"] = search_from(model, self.data.pair(*both), layer, *options, is_quiet=True)
+            row["indicator"] = effective_depth([row["search_error"]], self.epsilon) is not None
+        self.bar.update(bool(self.search_epochs))
+        return row
+
+
+def _warning(row: dict[str, Any], trials: pd.DataFrame, epsilon: float, guessing: float) -> str:
+    """What a reader of this row must know, if anything."""
+    sentences, zeros = [], trials[~trials["indicator"]]
+    if row["bound"] >= guessing:
+        sentences.append(f"The bound says nothing: guessing has an error of {guessing:.3g}.")
+    if forced := int((trials["least_error"].isna()).sum()):
+        sentences.append(
+            f"{forced} of {len(trials)} trials count as 1 only because a network didn't train or separate."
+        )
+    if row["tabulated"] < row["holdout_limit"]:
+        sentences.append("F + p is below the hold-out limit, and may be below the true error.")
+    if len(zeros) and zeros["search_error"].isna().all():
+        sentences.append("No witness was searched for, so weak training may have made F too small.")
+    elif (least := zeros[["least_error", "search_error"]].min(axis=None)) <= 2 * epsilon:
+        sentences.append(f"A trial that counts as 0 came near, at an NCC error of {least:.2g}. Search for longer.")
+    return " ".join(sentences)
 
 
 def _checked_guesses(guesses: Any) -> list[float]:
@@ -149,7 +179,7 @@ def _check(fit: Any, layers: Any, epsilon: Any, **counts: Any) -> None:
     if not (isinstance(epsilon, Real) and 0 <= float(epsilon) < 1):
         raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
     for name, value in counts.items():
-        least = 0 if name == "seed" else 1
+        least = 0 if name in ("seed", "search_epochs") else 1
         if not isinstance(value, Integral) or int(value) < least:
             raise EffdepthError(f"`{name}` must be a whole number, at least {least}; got {value!r}.")
 
@@ -167,63 +197,66 @@ def estimate_bound(
     attempts: int = 5,
     epsilon: float = EPSILON,
     seed: int = 0,
+    search_epochs: int = 30,
 ) -> pd.DataFrame:
     """The paper's bound on the test error of a network of `depth` blocks: a row for each guess p.
 
     `fit(depth, inputs, labels, seed)` returns a trained model of that many blocks, and `layers(model)` names
-    their modules. Each split halves `data` into balanced sets S₁ and S₂. `tabulated` is F + p, as the paper has
-    it, with F under `first_term`. That can be below the true error, so `bound` is the larger of it and `holdout_limit`.
-    `with_all_terms` is Proposition 4 at α = 1 and δ² = 0. `holdout_limit` is the largest
-    95% limit of a clean network's error on S₂. `least_errors` has each trial's least NCC error.
+    their modules. Each split halves `data` into balanced sets S₁ and S₂. Where `fit` doesn't separate a trial's set,
+    a search for a witness goes on from its best model, for up to `search_epochs`.
+
+    `tabulated` is F + p, with F under `first_term`. That can be below the true error, so `bound` is the larger of it
+    and `holdout_limit`, the largest 95% limit of a clean network's error on S₂. `with_all_terms` is Proposition 4 at
+    α = 1 and δ¹ = δ² = 0. `attrs` has the settings, and under "trials" a dict for each trial.
     """
-    _check(
-        fit,
-        layers,
-        epsilon,
-        depth=depth,
-        splits=splits,
-        seeds=seeds,
-        corruptions=corruptions,
-        attempts=attempts,
-        seed=seed,
-    )
+    counts = {"depth": depth, "splits": splits, "seeds": seeds, "corruptions": corruptions, "attempts": attempts}
+    counts |= {"seed": seed, "search_epochs": search_epochs}
+    _check(fit, layers, epsilon, **counts)
     guesses, own = _checked_guesses(guesses), _Data(data)
     sampling.require_some(min(guesses), own.half, "The guess")
-    most = splits * (seeds + len(guesses) * corruptions * attempts)
+    each_guess = splits * corruptions
+    most, searches = (
+        splits * seeds + len(guesses) * each_guess * attempts,
+        len(guesses) * each_guess * bool(search_epochs),
+    )
     print(
         f"The bound needs up to {most:,} trainings: {splits * seeds:,} on {own.half:,} images, "
         f"and the others on {2 * own.half:,} with some random labels.",
+        *[f"Up to {searches:,} searches for a witness follow, of at most {search_epochs} epochs each."]
+        * bool(searches),
     )
     seconds = 0.5 if sys.stdout.isatty() else 10  # between updates, which a log or a notebook keeps
-    with tqdm(desc="Trainings done or spared", total=most, file=sys.stdout, mininterval=seconds) as bar:
-        protocol = _Protocol(fit, layers, own, epsilon, seed, bar)
+    with tqdm(desc="Done or spared", total=most + searches, file=sys.stdout, mininterval=seconds) as bar:
+        protocol = _Protocol(fit, layers, own, epsilon, seed, search_epochs, bar)
         clean = [[protocol.clean(depth, split, repeat) for repeat in range(seeds)] for split in range(splits)]
         blocks = [terms.blocks_to_beat([found for found, _ in networks]) for networks in clean]
-        places = [(split, corruption) for split in range(splits) for corruption in range(corruptions)]
-        trials = {p: [protocol.trial(blocks[s], p, s, c, attempts) for s, c in places] for p in guesses}
+        places = product(guesses, range(splits), range(corruptions))
+        played = [
+            protocol.trial(blocks[split], guess, split, corruption, attempts) for guess, split, corruption in places
+        ]
     if forced := blocks.count(None):
         warnings.warn(
             f"In {forced} of {counted(splits, 'split')} a clean network doesn't fit its labels, or has no layer that "
             "separates. Those trials count as 1. Train longer, or use more blocks.",
             stacklevel=2,
         )
-    mistakes, table = [wrong for networks in clean for _, wrong in networks], []
+    mistakes, rows = [wrong for networks in clean for _, wrong in networks], []
     limit = terms.holdout_limit(max(mistakes), own.half)
-    for guess, played in trials.items():
-        first = terms.first_term([outcome for outcome, _ in played])
-        table.append(
-            {
-                "guess": guess,
-                "first_term": float(first),
-                "bound": max(terms.as_tabulated(first, guess), limit),
-                "tabulated": terms.as_tabulated(first, guess),
-                "with_all_terms": terms.with_all_terms(first, guess, splits),
-                "at_its_best": terms.at_its_best(first, guess, splits),
-                "holdout_limit": limit,
-                "holdout_error": float(np.mean(mistakes)) / own.half,
-                "blocks": blocks,
-                "least_errors": [error for _, error in played],
-                "warning": WEAK_TRAINING,
-            }
-        )
-    return pd.DataFrame(table)
+    for guess, trials in pd.DataFrame(played).groupby("guess", sort=False):
+        first = terms.first_term(trials["indicator"].tolist())
+        row = {
+            "guess": guess,
+            "first_term": float(first),
+            "bound": max(terms.as_tabulated(first, guess), limit),
+            "tabulated": terms.as_tabulated(first, guess),
+            "with_all_terms": terms.with_all_terms(first, guess, splits),
+            "at_its_best": terms.at_its_best(first, guess, splits),
+            "holdout_limit": limit,
+            "holdout_error": float(np.mean(mistakes)) / own.half,
+            "blocks": blocks,
+            "least_errors": trials[["least_error", "search_error"]].min(axis="columns").tolist(),
+        }
+        rows.append(row | {"warning": _warning(row, trials, epsilon, 1 - 1 / len(own.classes))})
+    table = pd.DataFrame(rows)
+    table.attrs = {"trials": played, "epsilon": epsilon, "images": own.half} | counts
+    return table

@@ -60,19 +60,31 @@ def _by_layer(ax: Axes, probes: pd.DataFrame) -> None:
     ax.set(xlabel="layer", ylabel="NCC error")
 
 
+def _limits(ax: Axes, table: pd.DataFrame) -> None:
+    places = range(1, len(table) + 1)
+    for column, limit, colour in (("holdout_error", "error_limit", "C0"), ("disagreement", "added_error_limit", "C1")):
+        ax.plot(places, table[limit], "v-", color=colour, label=limit.replace("_", " "), clip_on=False)
+        ax.plot(places, table[column], "o:", color=colour, ms=3, label=column.replace("_", " "), clip_on=False)
+    ax.set_xticks(places, list(map(str, table["layer"])), rotation=35, ha="right")
+    ax.set(xlabel="the network, cut at this layer", ylabel="error rate")
+
+
 def plot(probes: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """NCC error by layer; or, given an `epoch` column, a curve for each layer. Returns the axes."""
-    if not isinstance(probes, pd.DataFrame) or not {"layer", "ncc_train_error"} <= set(probes) or probes.empty:
+    """NCC error by layer; or, given an `epoch` column, a curve for each layer; or `certify`'s limits. Returns the axes."""
+    columns = set(probes) if isinstance(probes, pd.DataFrame) and len(probes) else set()
+    has_limits = {"layer", "holdout_error", "error_limit", "disagreement", "added_error_limit"} <= columns
+    if not (has_limits or {"layer", "ncc_train_error"} <= columns):
         raise EffdepthError(
-            "`plot` takes the table that `probe` returns, with its columns layer and ncc_train_error. "
+            "`plot` takes the table that `probe` or `certify` returns, with its columns. "
             "For a series, give each a column `epoch` and join them with pandas.concat."
         )
     if not (ax is None or isinstance(ax, Axes)):
         raise EffdepthError(f"`ax` must be one matplotlib Axes; got {type(ax).__name__}.")
     with plt.style.context(unset_style()):
         ax = ax or plt.subplots(figsize=(6.5, 3.4), layout="constrained")[1]
-        (_by_epoch if "epoch" in probes else _by_layer)(ax, probes)
+        (_limits if has_limits else _by_epoch if "epoch" in probes else _by_layer)(ax, probes)
         error_axis(ax)
-        ax.axhline(EPSILON, color="black", ls=":", lw=1, label=f"ε = {EPSILON:g}")
+        if not has_limits:
+            ax.axhline(EPSILON, color="black", ls=":", lw=1, label=f"ε = {EPSILON:g}")
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(ax.get_legend_handles_labels()[1]) // 16)
     return ax

@@ -21,10 +21,6 @@ _LAST = ["linear", "embedding", "multi_head_attention_forward", "lstm", "gru", "
 _CHANNELS = dict.fromkeys(_FIRST, 1) | dict.fromkeys(_LAST, -1)  # by the name of the function
 
 
-class _Seen(Exception):
-    """Ends a forward pass, before the mark can reach code that refuses NaN."""
-
-
 class _Operations(TorchFunctionMode):
     """Notes the channel axis and the number of axes of each known operation. It marks the one numbered `marked`."""
 
@@ -68,8 +64,8 @@ def channel_axes(
         def look(call: hooks.Call, output: hooks.Output, wanted: hooks.Call = wanted) -> None:
             if call == wanted:
                 axes[call] = _axis_of_mark(output.tensor.movedim(batch_axes[call], 0)) or axes[call]
-                raise _Seen
+                raise hooks.Reached  # before the mark meets code that refuses NaN
 
-        with suppress(_Seen), _Operations(marked):
+        with suppress(hooks.Reached), _Operations(marked):
             hooks.run(model, modules, example.first(2), look)
     return axes

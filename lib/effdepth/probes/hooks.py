@@ -19,6 +19,10 @@ Call = tuple[str, int]  # a module's name, and which of its calls in one forward
 Pool = Literal["mean", "first"] | Callable[[Tensor], Tensor] | None
 
 
+class Reached(BaseException):
+    """Ends a forward pass early. It is no `Exception`, so that a model's own handlers let it through."""
+
+
 class Output(NamedTuple):
     tensor: Tensor
     mask: Tensor | None  # of shape (N, T): the tokens that aren't padding

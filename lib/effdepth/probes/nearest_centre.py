@@ -119,13 +119,13 @@ def _sweep(forward: Forward, batches: Batches, take: Callable[[Hashable, Tensor,
         forward(inputs, visit)
 
 
-def _accumulate(layers: dict[Any, Moments], name: Hashable, features: Tensor, labels: Tensor) -> None:
+def accumulate(layers: dict[Any, Moments], name: Hashable, features: Tensor, labels: Tensor) -> None:
     if name not in layers:
         layers[name] = Moments(features)
     layers[name].add(features, labels)
 
 
-def _require_finite(layers: dict[Any, Moments], role: str) -> None:
+def require_finite(layers: dict[Any, Moments], role: str) -> None:
     for name, moments in layers.items():
         if not moments.squares.isfinite().all():
             raise NonFiniteFeatures(
@@ -149,7 +149,7 @@ def probe_layers(
 
     def learn_means(name: Hashable, features: Tensor, labels: Tensor) -> None:
         nonlocal size
-        _accumulate(trained, name, features, labels)
+        accumulate(trained, name, features, labels)
         size += features.nbytes
         if size <= room:
             kept.append((name, features.clone(), labels))  # a later in-place operation may change them
@@ -157,7 +157,7 @@ def probe_layers(
             kept.clear()
 
     _sweep(forward, train, learn_means)
-    _require_finite(trained, "training")
+    require_finite(trained, "training")
     centres = {name: NearestCentre(moments) for name, moments in trained.items()}
     train_wrong, left_out_wrong, train_seen, test_wrong = (Counter[Hashable]() for _ in range(4))
 
@@ -171,7 +171,7 @@ def probe_layers(
 
     def count_test(name: Hashable, features: Tensor, labels: Tensor) -> None:
         test_wrong[name] += centres[name].mistakes(features, labels)
-        _accumulate(tested, name, features, labels)
+        accumulate(tested, name, features, labels)
 
     if size > room:
         _sweep(forward, train, count_train)
@@ -179,7 +179,7 @@ def probe_layers(
         count_train(*kept.pop())
     if test is not None:
         _sweep(forward, test, count_test)
-        _require_finite(tested, "test")
+        require_finite(tested, "test")
     return {
         name: Probe(
             train_wrong[name] / train_seen[name],
