@@ -220,7 +220,10 @@ def test_the_counter_example_refutes_proposition_three_only_with_its_contrived_l
     [
         ("minimal-depth", lambda: fig01(AT_THE_TOP, depths=[3, 5, 8, 12])),
         ("bound-valid", lambda: table2(AS_PRINTED)),  # every p is above the error
-        ("bound-values", lambda: table2(ones(0, 0, 0), splits=1)),  # one split's interval is too wide to tell
+        (
+            "bound-values",
+            lambda: table2(ones(0, 0, 0), guesses=[0.075], splits=1),
+        ),  # one split's interval is too wide to tell
         ("bound-values", lambda: table2(ones(0, 0, 0), attempts=1)),  # more attempts could raise it
         ("bound-non-vacuous", lambda: table2(ones(0, 0, 0, depth=None))),
         ("bound-non-vacuous", lambda: table2(ones(15, 15, 15), guesses=[0.05])),  # another printed p might do

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from distributed import Client, LocalCluster
 from helpers import TINY, command, pairs, start, wait_until
+from test_studies import MODULE
 
 from effdepth import EffdepthError
 from effdepth.engine import cluster
@@ -102,3 +103,12 @@ def test_a_cluster_with_tls_is_joined_through_dasks_variables():
         finished = command(*job, env=os.environ | {prefix + name: value for name, value in given.items()})
     assert secured.scheduler_address.startswith("tls://")
     assert "Trained 1 run." in finished.stdout, finished.stderr
+
+
+def test_a_worker_is_sent_the_source_of_a_users_architecture(scheduler, effdepth):
+    address, _, add_worker = scheduler
+    add_worker("a")
+    Path("mine.py").write_text(MODULE)
+    job = pairs(architecture="mine:build", depths=1, seeds=1, retries=0)
+    assert "Trained 1 run." in effdepth("train", "fig2", "--profile", TINY, *job, "--scheduler", address)[1]
+    assert (Path("a/imported").exists(), Path("imported").exists()) == (True, False)

@@ -41,7 +41,8 @@ def test_each_profile_asks_for_the_same_runs():
 @pytest.mark.parametrize("release", ["0670afa", "374b6ce"])
 def test_a_released_archive_opens_and_its_checkpoint_resumes(release):
     store, run = Store(Path("store"), None), spec(width=2, depth=2)
-    assert import_runs(store, REFERENCE / f"runs-{release}.zip") == {"new records": 1, "new checkpoints": 1}
+    added = import_runs(store, REFERENCE / f"runs-{release}.zip")
+    assert added == {"new records": [run.but(seed=1).key], "new checkpoints": [run.key]}
     assert store.get(run.but(seed=1)).status == "finished"
     data = DeviceData(read_sample(), torch.device("cpu"))
     (resumed,), (whole,) = (Group([start], data).advance() for start in (store.checkpoint(run.key), run))

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from effdepth.bounds.folding import norm_bounds
     from effdepth.bounds.limits import certify
     from effdepth.bounds.own_search import find_witness
-    from effdepth.experiments.recorded import load, load_data, runs
+    from effdepth.experiments.recorded import layers, load, load_data, runs
     from effdepth.models.networks import network
     from effdepth.notebook.probe_plot import plot
     from effdepth.probes.cutting import cut
     from effdepth.probes.depth import effective_depth
     from effdepth.probes.probing import probe
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "EffdepthError",
     "certify",
@@ -29,6 +29,7 @@ __all__ = [
     "effective_depth",
     "estimate_bound",
     "find_witness",
+    "layers",
     "load",
     "load_data",
     "network",
@@ -44,6 +45,7 @@ _HOMES = {
     "effective_depth": "probes.depth",
     "estimate_bound": "bounds.estimate",
     "find_witness": "bounds.own_search",
+    "layers": "experiments.recorded",
     "load": "experiments.recorded",
     "load_data": "experiments.recorded",
     "network": "models.networks",

@@ -3,9 +3,17 @@
 import hashlib
 import json
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 from effdepth.errors import EffdepthError
 
@@ -17,6 +25,8 @@ DEEPEST, WIDEST, MOST_WEIGHTS = 200, 8192, 1_000_000_000
 _WEIGHTS_PER_PAIR = {"mlp": 1, "convres": 18}  # of units, in a block; otherwise those of a 3×3 convolution
 
 Architecture = Literal["mlp", "conv", "convres"]  # each has a module of its name in models/architectures
+OWN = r"[A-Za-z_][\w.]*:[A-Za-z_]\w*"  # a user's own architecture, as module:function
+Optimizer = Literal["sgd", "adam", "adamw"]
 Augmentation = Literal["none", "full-turn", "small-turn"]
 ProbePoint = Literal["output", "before-norm"]
 MeasureOn = Literal["plain", "augmented"]
@@ -29,6 +39,10 @@ Subset = Literal["all", "balanced", "s1", "s1+s2"]
 _ALWAYS_WRITTEN = frozenset({"algorithm", "format", "mistakes", "holdout_mistakes", "proof_step_errors"})
 
 
+def network_name(architecture: str, depth: int | str, width: int) -> str:
+    return f"{architecture.partition('@')[0] if ':' in architecture else architecture.upper()}-{depth}-{width}"
+
+
 def require_size(architecture: str, depth: int, width: int, ends: int = 0) -> None:
     """`ends` counts the weights that meet the image and the classes, where a caller chooses those."""
     weights = depth * width**2 * _WEIGHTS_PER_PAIR.get(architecture, 9) + ends
@@ -39,7 +53,7 @@ def require_size(architecture: str, depth: int, width: int, ends: int = 0) -> No
     ):
         if amount > limit:
             raise EffdepthError(
-                f"{architecture.upper()}-{depth}-{width} has about {amount:,} {what}, and the limit is {limit:,}. "
+                f"{network_name(architecture, depth, width)} has about {amount:,} {what}, and the limit is {limit:,}. "
                 "Lower its width or its depth."
             )
 
@@ -71,7 +85,7 @@ class Spec(Stored):
     split: NonNegativeInt
     random_labels: NonNegativeInt  # how many are redrawn: among S₂, where the subset is "s1+s2"
     corruption: NonNegativeInt
-    architecture: Architecture
+    architecture: Architecture | Annotated[str, Field(pattern=f"^{OWN}@[0-9a-f]+$")]
     width: PositiveInt
     depth: PositiveInt
     seed: NonNegativeInt
@@ -91,6 +105,9 @@ class Spec(Stored):
     rival: str = ""  # another paper's method, which brings its own network and training
     allowed_errors: NonNegativeInt | None = None  # set only in a search for a witness, whose budget is `epochs`
     all_wrong: bool = False  # whether each redrawn label differs from the true one
+    optimizer: Optimizer = "sgd"
+    momentum: float = MOMENTUM
+    warmup: NonNegativeInt = 0
 
     @cached_property
     def key(self) -> str:
@@ -103,7 +120,7 @@ class Spec(Stored):
 
     @property
     def network(self) -> str:
-        return self.rival or f"{self.architecture.upper()}-{self.depth}-{self.width}"
+        return self.rival or network_name(self.architecture, self.depth, self.width)
 
     @property
     def is_search(self) -> bool:
@@ -121,8 +138,12 @@ class Spec(Stored):
     def but(self, **changes: object) -> "Spec":
         return Spec.model_validate(self.model_dump() | changes)
 
-    def rate(self, epochs_done: int) -> float:
-        return self.learning_rate * self.decay ** sum(epochs_done >= step for step in self.milestones)
+    def rate(self, epochs_done: int, steps_done: int = 0) -> float:
+        """The learning rate of a step. During warm-up it rises with each one."""
+        rate = self.learning_rate * self.decay ** sum(epochs_done >= step for step in self.milestones)
+        if epochs_done >= self.warmup:
+            return rate
+        return rate * (epochs_done * self.steps_per_epoch + steps_done + 1) / (self.warmup * self.steps_per_epoch)
 
     @property
     def measured_epochs(self) -> list[int]:

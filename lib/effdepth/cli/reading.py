@@ -1,11 +1,13 @@
 """The commands that read notebooks and records. None of them trains."""
 
 import textwrap
+from pathlib import Path
 from typing import Any
 
 import click
 import pandas as pd
 
+from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.claims.answers import answers, tally
 from effdepth.claims.verdicts import claims, evidence
 from effdepth.cli import options
@@ -17,6 +19,8 @@ from effdepth.experiments.listing import all_run_rows
 from effdepth.experiments.profiles import BUILT_IN, Profile
 from effdepth.notebook.markup import to_csv, to_terminal
 from effdepth.wording import counted, listed
+
+_ONLY_IN_CSV = ["images", "notebooks", "holdout_mistakes", "architecture", "depth", "width", *NORMS]
 
 
 @click.command("list")
@@ -47,7 +51,7 @@ def runs(as_csv: bool, **asked: Any) -> None:
     if as_csv:
         click.echo(to_csv(table), nl=False)
     else:
-        click.echo(to_terminal(table.drop(columns=["images", "notebooks"])))
+        click.echo(to_terminal(table.drop(columns=_ONLY_IN_CSV, errors="ignore")))
 
 
 def _print_verdicts(verdicts: pd.DataFrame) -> None:
@@ -83,8 +87,18 @@ def _for_json(verdicts: pd.DataFrame) -> pd.DataFrame:
 @click.option("--answers", "as_answers", is_flag=True, help="Print one answer for each claim, by default from cpu.")
 @click.option("--json", "as_json", is_flag=True, help="Print the verdicts, or the answers, as a JSON list.")
 @click.option("--witnesses", is_flag=True, help="Count each witness's errors again, from its weights and the data.")
-def verify(as_answers: bool, as_json: bool, witnesses: bool, **asked: Any) -> int:
-    """Recompute the tables from the records, check the notebooks against them, and print the verdicts."""
+@click.option("--run-code", is_flag=True, help="For FILE.zip: execute its own notebook, which may do anything.")
+def verify(as_answers: bool, as_json: bool, witnesses: bool, run_code: bool, **asked: Any) -> int:
+    """Recompute the tables from the records, check the notebooks against them, and print the verdicts.
+
+    In place of a notebook, give FILE.zip to check a result that `effdepth export` packed.
+    """
+    if files := [name for name in asked["notebooks"] if name.lower().endswith(".zip")]:
+        from effdepth.publish.bundle import verify_results
+
+        if witnesses or len(asked["notebooks"]) > 1 or any(asked[name] for name in ("profile", "pairs", "files")):
+            raise EffdepthError(f"{files[0]} has its own notebooks and parameters. Verify it alone.")
+        return verify_results(Path(files[0]), run_code, ["--answers"] * as_answers + ["--json"] * as_json)
     if witnesses:
         if as_answers or as_json:
             raise EffdepthError("--witnesses is a check of its own. Leave out --answers and --json.")

@@ -61,8 +61,8 @@ class Request:
 
     @property
     def values(self) -> dict[str, Any]:
-        """The device and the data set, where they were asked for."""
-        return combine(self.overrides, frozenset({"device", "dataset"}))[0]
+        """The device, the data set and the architecture, where they were asked for."""
+        return combine(self.overrides, frozenset({"device", "dataset", "architecture"}))[0]
 
     def spec(self, key: str) -> Spec:
         """The run with this key: a recorded one, a begun one, or one that the notebooks asked for need."""

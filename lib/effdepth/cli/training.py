@@ -23,6 +23,7 @@ from effdepth.experiments.parameters.schema import coerce
 from effdepth.experiments.parameters.sets import as_parameters, combine
 from effdepth.experiments.profiles import Profile
 from effdepth.files import executed_folder
+from effdepth.models.own import is_own
 from effdepth.notebook.markup import to_terminal
 from effdepth.spec import Spec
 from effdepth.store.runs import Store
@@ -128,6 +129,12 @@ def train(
     if not keys:
         return _train(request, request.experiments(), resources, how)
     specs = [request.spec(key) for key in dict.fromkeys(keys)]
+    for spec in specs:
+        if is_own(spec.architecture) and spec.architecture != request.values.get("architecture"):
+            raise EffdepthError(
+                f"Run {spec.key} has a network of your own, whose code is never run unasked. "
+                f"Add -p architecture {spec.architecture.partition('@')[0]}, with its file as it was then."
+            )
     datasets, device = [request.dataset_of(spec) for spec in specs], request.values.get("device", "auto")
     for account in filter(None, {describe(dataset).account for dataset in datasets}):
         click.echo(account, err=True)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from effdepth.data.images import Facts, Images
 from effdepth.data.named import NAMED
@@ -11,11 +12,18 @@ from effdepth.data.standard import read_sample, read_standard
 from effdepth.errors import EffdepthError
 from effdepth.spec import Spec
 
+FACTS_ENDING = ".facts.json"  # an exported result has such a file in place of a user's own data
+
 
 def describe(dataset: str) -> Facts:
     """A named data set is described without being read. A user's own is known by its content alone."""
     if dataset in NAMED:
         return NAMED[dataset]
+    if dataset.endswith(FACTS_ENDING):
+        try:
+            return TypeAdapter(Facts).validate_json(Path(dataset).read_bytes())
+        except ValueError as error:
+            raise EffdepthError(f"{dataset} is damaged: it doesn't hold the facts of a data set.") from error
     images, fingerprint, account = read_with_account(Path(dataset))
     return Facts(
         name="own",

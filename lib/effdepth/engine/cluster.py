@@ -16,6 +16,7 @@ from distributed.comm import CommClosedError
 from effdepth.data.images import Images
 from effdepth.engine import tasks
 from effdepth.errors import EffdepthError
+from effdepth.models.own import Source
 
 CONNECT_SECONDS = 15
 # Dask's client logs a traceback for each thing that fails once its scheduler has gone. That is reported from here.
@@ -23,16 +24,16 @@ for _name in ("distributed", "distributed.client", "tornado.application", "async
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
-class _DataSet(WorkerPlugin):
+class _Shared(WorkerPlugin):
     """The scheduler keeps a plugin, so a worker that joins later or restarts gets the data too."""
 
     idempotent = True
 
-    def __init__(self, fingerprint: str, images: Images) -> None:
-        self.name, self._fingerprint, self._images = f"effdepth-{fingerprint}", fingerprint, images
+    def __init__(self, name: str, item: Images | Source) -> None:
+        self.name, self._name, self._item = f"effdepth-{name}", name, item
 
     def setup(self, worker: object) -> None:
-        tasks.receive(self._fingerprint, self._images)
+        tasks.receive(self._name, self._item)
 
 
 class ClusterWorkers:
@@ -79,8 +80,8 @@ class ClusterWorkers:
     def count(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def share(self, fingerprint: str, images: Images) -> None:
-        self._client.register_plugin(_DataSet(fingerprint, images))
+    def share(self, name: str, item: Images | Source) -> None:
+        self._client.register_plugin(_Shared(name, item))
 
     def submit(self, task: Callable[..., Any], *arguments: Any, after: Future[Any] | None = None) -> Future[Any]:
         with warnings.catch_warnings():

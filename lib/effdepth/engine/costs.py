@@ -8,6 +8,7 @@ from itertools import product
 from effdepth.data.images import SIDE, Facts
 from effdepth.engine.timings import Sample, count_products, count_weights, family, take_timings
 from effdepth.engine.workers import Workers
+from effdepth.models.own import is_own
 from effdepth.spec import Spec
 
 _MOST_ON_CPU, _MOST_ON_GPU = 16, 128
@@ -89,7 +90,13 @@ class Costs:
 
     def group_size(self, spec: Spec) -> int:
         """The most runs of this shape that it pays to train side by side, and that fit in memory."""
-        if self._trainer == "plain" or spec.rival or spec.is_search or family(spec) in self._faster_alone:
+        if (
+            self._trainer == "plain"
+            or spec.rival
+            or spec.is_search
+            or is_own(spec.architecture)
+            or family(spec) in self._faster_alone
+        ):
             return 1
         if spec.shape in self._fits:
             return self._fits[spec.shape]

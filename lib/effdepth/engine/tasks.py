@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from effdepth import __version__
 from effdepth.data.images import Images
 from effdepth.errors import OutOfMemory
+from effdepth.models.own import Source, admit
 from effdepth.spec import Spec
 from effdepth.store.checkpoint import Checkpoint
 from effdepth.store.record import Record
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from effdepth.rivals.run import RivalRun
 
 _IMAGES: dict[str, Images] = {}
+_SOURCES: list[Source] = []
 _KEPT: dict[str, "Group | RivalRun | SearchRun"] = {}  # between two slices, by the key of the first run
 
 
@@ -71,8 +73,12 @@ def warm_up(device: str) -> None:
     import torch  # noqa: F401
 
 
-def receive(fingerprint: str, images: Images) -> None:
-    _IMAGES[fingerprint] = images
+def receive(name: str, item: Images | Source) -> None:
+    """A data set by its fingerprint, or the source of a user's architecture."""
+    if isinstance(item, Source):
+        _SOURCES.append(item)
+    else:
+        _IMAGES[name] = item
 
 
 @contextmanager
@@ -82,6 +88,8 @@ def _working(device: str, spec: Spec, threads: int = 1) -> Iterator[None]:
     if (found := _device(device)).type == "cuda":
         torch.cuda.set_device(found)  # it holds for one thread, and a task may run on any
     torch.set_num_threads(threads)
+    for source in _SOURCES:
+        admit(source)
     try:
         yield
     except (torch.OutOfMemoryError, MemoryError):

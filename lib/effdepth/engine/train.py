@@ -18,6 +18,7 @@ from effdepth.engine.plan import Estimate, WantsRuns, estimate, format_plan
 from effdepth.engine.workers import LocalWorkers, Workers
 from effdepth.errors import EffdepthError
 from effdepth.experiments.experiment import Experiment
+from effdepth.models.own import is_own, source_of
 from effdepth.spec import Spec
 from effdepth.store.runs import Replicates, Store
 from effdepth.wording import counted, listed
@@ -80,6 +81,8 @@ def _datasets(experiments: Iterable[Experiment]) -> dict[str, Facts]:
 
 def _calibrate(workers: Workers, trainer: str, datasets: Mapping[str, Facts], demands: Iterable[WantsRuns]) -> Costs:
     specs = [spec for demand in demands for part in (demand.missing(), *demand.possible_later_runs()) for spec in part]
+    for architecture in {spec.architecture for spec in specs if is_own(spec.architecture)}:
+        workers.share((source := source_of(architecture)).digest, source)
     return Costs(workers, trainer, {facts.fingerprint: facts for facts in datasets.values()}, specs)
 
 

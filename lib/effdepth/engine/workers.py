@@ -17,6 +17,7 @@ import joblib
 from effdepth.data.images import Images
 from effdepth.engine import tasks
 from effdepth.engine.lanes import Lanes
+from effdepth.models.own import Source
 
 _MOST_LANES, _BYTES_FOR_A_LANE = 10, 7 * 2**30
 
@@ -28,8 +29,8 @@ class Workers(Protocol):
     def count(self) -> int:
         """How many workers there are. Each runs `machine.lanes` tasks at once."""
 
-    def share(self, fingerprint: str, images: Images) -> None:
-        """Give a data set to every worker."""
+    def share(self, name: str, item: Images | Source) -> None:
+        """Give a data set or an architecture's source to every worker."""
 
     def submit(self, task: Callable[..., Any], *arguments: Any, after: Future[Any] | None = None) -> Future[Any]:
         """Run one of `tasks` on a worker. If they are local, `after` picks the one that ran an earlier task."""
@@ -75,7 +76,7 @@ class LocalWorkers:
     def __init__(self, device: str, jobs: int | None = None) -> None:
         self._context = multiprocessing.get_context("spawn")
         self._their_end, self._lifeline = self._context.Pipe(duplex=False)
-        self._images: dict[str, Images] = {}
+        self._shared: dict[str, Images | Source] = {}
         self._ran_on = WeakKeyDictionary[Future[Any], _Worker]()
         # A process starts only when it gets a task. Two start now, so that they load torch together.
         self._workers = [self._new(device) for _ in range(jobs or cores())]
@@ -102,16 +103,16 @@ class LocalWorkers:
     def count(self) -> int:
         return len(self._workers)
 
-    def share(self, fingerprint: str, images: Images) -> None:
-        self._images[fingerprint] = images
+    def share(self, name: str, item: Images | Source) -> None:
+        self._shared[name] = item
 
     def submit(self, task: Callable[..., Any], *arguments: Any, after: Future[Any] | None = None) -> Future[Any]:
         for worker in self._workers:
             worker.tasks = [future for future in worker.tasks if not future.done()]
         worker = self._ran_on[after] if after else min(self._workers, key=lambda worker: len(worker.tasks))
-        for fingerprint in self._images.keys() - worker.has:
-            worker.executor.submit(tasks.receive, fingerprint, self._images[fingerprint])
-            worker.has.add(fingerprint)
+        for name in self._shared.keys() - worker.has:
+            worker.executor.submit(tasks.receive, name, self._shared[name])
+            worker.has.add(name)
         worker.tasks.append((worker.lanes or worker.executor).submit(task, worker.device, *arguments))
         self._ran_on[worker.tasks[-1]] = worker
         return worker.tasks[-1]

@@ -158,8 +158,9 @@ class Bound(BoundRuns):
     def _witness(self, trial: Trial, blocks: int) -> str | None:
         """The key of a recorded network that separates the trial's set within `blocks`: its own search's, or any."""
         own = trial.search(blocks)
-        asked = [self.record(own)] if self._search(trial) else []
-        for record in (*asked, *self._on_same_set(own)):
+        asked = [own] if self._search(trial) else []
+        asked += [spec for spec in self._play(trial)[0] if spec.measure_on == "plain"] if trial.is_attempted else []
+        for record in (*map(self.record, asked), *self._on_same_set(own)):
             if _fewest_errors(record, blocks) <= (own.allowed_errors or 0):
                 return record.key
         return None

@@ -1,6 +1,7 @@
 """The notebooks: what each reproduces, and with which experiment."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from effdepth.experiments.sweep import Sweep
 from effdepth.experiments.uniformity import Uniformity
 from effdepth.files import BUNDLED
 
+FOLDER_VARIABLE = "EFFDEPTH_NOTEBOOK_FOLDER"  # its notebooks take the place of the package's own
 _EXPERIMENTS: dict[str, type[Experiment]] = {
     "sweep": Sweep,
     "uniformity": Uniformity,
@@ -32,6 +34,7 @@ class Notebook:
     title: str
     experiment: type[Experiment] | None = None
     compared_with: str | None = None  # where the paper has no such item: the one whose settings are the yardstick
+    folder: Path | None = None
 
     @property
     def name(self) -> str:
@@ -39,7 +42,7 @@ class Notebook:
 
     @property
     def source(self) -> Path:
-        return BUNDLED / "notebooks" / f"{self.name}.ipynb"
+        return (self.folder or BUNDLED / "notebooks") / f"{self.name}.ipynb"
 
     @property
     def parameters(self) -> frozenset[str]:
@@ -73,7 +76,7 @@ def _read(path: Path) -> Notebook | None:
         return None  # a copy under another name, which still has the original's metadata
     topic = path.stem.removeprefix(about["id"]).removeprefix("_")
     experiment = _EXPERIMENTS[about["experiment"]] if "experiment" in about else None
-    return Notebook(about["id"], topic, about["title"], experiment, about.get("compared_with"))
+    return Notebook(about["id"], topic, about["title"], experiment, about.get("compared_with"), path.parent)
 
 
 def _place(notebook: Notebook) -> tuple[int, bool, str]:
@@ -84,6 +87,7 @@ def _place(notebook: Notebook) -> tuple[int, bool, str]:
 def _find_all() -> dict[str, Notebook]:
     """Of two with one id, as an original and its copy, the shorter name is taken."""
     paths = sorted((BUNDLED / "notebooks").glob("*.ipynb"), key=lambda path: len(path.name), reverse=True)
+    paths += Path(os.environ[FOLDER_VARIABLE]).glob("*.ipynb") if FOLDER_VARIABLE in os.environ else ()
     found = {notebook.id: notebook for notebook in map(_read, paths) if notebook}
     return {notebook.id: notebook for notebook in sorted(found.values(), key=_place)}
 

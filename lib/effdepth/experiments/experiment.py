@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import zip_longest
 from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
@@ -15,7 +14,7 @@ from effdepth.data.sources import describe
 from effdepth.errors import EffdepthError
 from effdepth.experiments import grades
 from effdepth.experiments.parameters.schema import NAMES, Settings
-from effdepth.spec import SEARCH_BATCH, ProbePoint, Spec, Subset
+from effdepth.spec import MOMENTUM, SEARCH_BATCH, ProbePoint, Spec, Subset
 from effdepth.store.record import Layers, Measurement, Record
 from effdepth.store.runs import Store
 from effdepth.wording import listed
@@ -27,9 +26,9 @@ SPLIT_NAMES = frozenset(
 MOST_RUNS = 200_000
 _OF_EVERY_SEARCH = {"learning_rate": 0, "milestones": (), "decay": 1, "weight_decay": 0, "precision": "float32"}
 _OF_EVERY_SEARCH |= {"augmentation": "none", "probe_point": "output", "measure_on": "plain"}
-_OF_EVERY_SEARCH |= {"measure_every": 0, "measure_last": 1}
+_OF_EVERY_SEARCH |= {"measure_every": 0, "measure_last": 1, "optimizer": "sgd", "momentum": MOMENTUM, "warmup": 0}
 _OF_A_RUN = {"architecture", "width", "epochs", "batch_size", "learning_rate", "decay", "weight_decay"}
-_OF_A_RUN |= {"augmentation", "precision", "probe_point", "measure_on"}
+_OF_A_RUN |= {"augmentation", "precision", "probe_point", "measure_on", "optimizer", "momentum", "warmup"}
 _OF_ITS_SET = {"depth", "split", "corruption", "seed", "subset", "train_size", "random_labels"}
 _LABELS = {
     "train_size": "m = {:,}",
@@ -120,6 +119,9 @@ class Setup:
             measure_last=min(values.measure_last, epochs),
             keep_mistakes=keep_mistakes,
             rival=values.rival,
+            optimizer=values.optimizer,
+            momentum=values.momentum,
+            warmup=values.warmup,
         )
 
     @property
@@ -323,9 +325,8 @@ class Experiment:
         described, rows, probes = list(self._described()), [], list(Layers.model_fields)
         for number, (_, _, record) in enumerate(described):
             for at, point, layers in chosen(record) if record.ending else ():
-                by_layer = zip_longest(*(getattr(layers, name) or () for name in probes))
                 whole = (number, at.epoch, point, at.train_error, at.test_error)
-                rows += [(*whole, layer, *values) for layer, values in enumerate(by_layer, 1)]
+                rows += [(*whole, layer, *values) for layer, values in enumerate(layers.by_layer(), 1)]
         measured = pd.DataFrame(
             rows, columns=["run", "epoch", "probe_point", "train_error", "test_error", "layer", *probes]
         )

@@ -10,7 +10,7 @@ Grade = Literal["paper", "shortened", "stand-in"]
 SHORTEST = 200  # epochs; by then the paper's rate has been at its last value for 40
 # Repeats may differ, and so may precision, which the paper doesn't state.
 _ALIKE = ("architecture", "width", "batch_size", "learning_rate", "milestones", "decay", "weight_decay")
-_ALIKE_TOO = ("augmentation", "probe_point", "measure_on", "rival")
+_ALIKE_TOO = ("augmentation", "probe_point", "measure_on", "rival", "optimizer", "momentum", "warmup")
 
 
 def grade(ours: Settings, data: tuple[Facts, int], paper: Settings, papers_data: tuple[Facts, int]) -> Grade:

@@ -1,48 +1,104 @@
 """From a result to the networks behind it, whether they are recorded or not."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from effdepth.bounds.norms import NAMES as NORMS
+from effdepth.data.named import NAMED
 from effdepth.errors import EffdepthError
 from effdepth.experiments import grades
-from effdepth.experiments.experiment import Experiment, depth_of
+from effdepth.experiments.experiment import Experiment, Setup, depth_of
 from effdepth.probes.depth import EPSILON
-from effdepth.store.record import Record, are_alike
+from effdepth.spec import Spec
+from effdepth.store.record import Layers, Record, are_alike
+from effdepth.store.runs import Store
+
+SETTINGS: tuple[str, ...] = (
+    "architecture",
+    "depth",
+    "width",
+    "optimizer",
+    "learning_rate",
+    "momentum",
+    "warmup",
+    "milestones",
+    "decay",
+)
+SETTINGS += ("weight_decay", "batch_size", "augmentation", "precision", "probe_point", "measure_on")
+
+
+def run_row(
+    spec: Spec, record: Record | None, setting: Setup | None = None, noise: float | None = None
+) -> dict[str, Any]:
+    """A run's settings and results. One that no parameters asked for has no `setting`, and so no grade."""
+    epsilon, named = setting.values.epsilon if setting else EPSILON, NAMED.get(spec.dataset)
+    row: dict[str, Any] = {"key": spec.key, "data": setting.facts.title if setting else named.title if named else "own"}
+    row |= {"network": spec.network, "noise": spec.random_labels / spec.train_size if noise is None else noise}
+    row |= {"seed": spec.seed, "train_error": None, "test_error": None, "effective_depth": None}
+    row |= {"images": spec.images, "epochs": spec.epochs, "split": spec.split, "corruption": spec.corruption}
+    row |= {"grade": setting.grade if setting else None, "status": record.status if record else "not recorded"}
+    row |= dict.fromkeys([*NORMS, "holdout_mistakes"])
+    if record and (ending := record.ending):
+        row |= record.history[-1].model_dump(include={"train_error", "test_error"}) | ending.log10_bounds
+        row |= {"effective_depth": depth_of(record, epsilon), "holdout_mistakes": ending.holdout_mistakes}
+        if spec.is_search:
+            row["status"] = "search: witness" if record.is_witness else "search: none found"
+        elif setting and ending.points and setting.is_dead(record):
+            row["status"] = "dead"
+    row |= {name: getattr(spec, name) for name in SETTINGS}
+    return row | {"milestones": " ".join(map(str, spec.milestones)), "epsilon": epsilon}
+
+
+def _frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """Of the settings, only those that vary among the trained runs have a column."""
+    table = pd.DataFrame(rows).astype(dict.fromkeys(["noise", "train_error", "test_error", *NORMS], float))
+    trained = table[~table["status"].str.startswith("search")]
+    constant = [name for name in (*SETTINGS, "epsilon") if trained[name].nunique() < 2]
+    return table.astype({"effective_depth": "Int64", "holdout_mistakes": "Int64"}).drop(columns=constant)
+
+
+def _rows(experiment: Experiment) -> Iterator[dict[str, Any]]:
+    for setting, spec, noise in {run.spec.key: run for run in experiment.needed()}.values():
+        yield run_row(spec, experiment.store.get(spec), setting, noise)
 
 
 def run_rows(experiment: Experiment) -> pd.DataFrame:
     """A row for each run that the experiment needs, whether it is recorded or not."""
-    rows = []
-    for run in {run.spec.key: run for run in experiment.needed()}.values():
-        spec, record = run.spec, experiment.store.get(run.spec)
-        row: dict[str, Any] = {"key": spec.key, "data": run.setting.facts.title, "network": spec.network}
-        row |= {"noise": run.noise, "seed": spec.seed, "train_error": None, "test_error": None, "effective_depth": None}
-        if record and record.ending:
-            row |= record.history[-1].model_dump(include={"train_error", "test_error"})
-            row["effective_depth"] = depth_of(record, run.setting.values.epsilon)
-        row |= {"images": spec.images, "epochs": spec.epochs, "split": spec.split, "corruption": spec.corruption}
-        status: str = "not recorded" if record is None else record.status
-        if record and record.ending and record.ending.points and run.setting.is_dead(record):
-            status = "dead"
-        if spec.is_search:
-            status = f"search: {'witness' if record.is_witness else 'none found'}" if record else status
-        rows.append(row | {"grade": run.setting.grade, "status": status})
-    return pd.DataFrame(rows).astype(
-        dict.fromkeys(["noise", "train_error", "test_error"], float) | {"effective_depth": "Int64"}
+    return _frame(_rows(experiment))
+
+
+def all_run_rows(experiments: Mapping[str, Experiment], others: Iterable[Record] = ()) -> pd.DataFrame:
+    """`run_rows` of several notebooks, and then of other records. A shared run has one row, with its best grade."""
+    if not experiments:
+        raise EffdepthError("The summaries and the tutorial have no runs of their own.")
+    rows: dict[str, dict[str, Any]] = {}
+    for name, experiment in experiments.items():
+        for row in _rows(experiment):
+            first = rows.setdefault(row["key"], row | {"notebooks": ""})
+            first |= {
+                "notebooks": f"{first['notebooks']} {name}".strip(),
+                "grade": grades.best([first["grade"], row["grade"]]),
+            }
+    return _frame(
+        [*rows.values(), *(run_row(each.spec, each) | {"notebooks": ""} for each in others if each.key not in rows)]
     )
 
 
-def all_run_rows(experiments: Mapping[str, Experiment]) -> pd.DataFrame:
-    """`run_rows` of several notebooks. A run that they share has one row, with its best grade."""
-    if not experiments:
-        raise EffdepthError("The summaries and the tutorial have no runs of their own.")
-    rows = pd.concat([run_rows(each).assign(notebooks=name) for name, each in experiments.items()])
-    by_key = rows.groupby("key")
-    rows = rows.assign(notebooks=by_key["notebooks"].transform(" ".join), grade=by_key["grade"].transform(grades.best))
-    return rows.drop_duplicates("key", ignore_index=True)
+def layer_rows(runs: pd.DataFrame, store: Store) -> pd.DataFrame:
+    """For the recorded ones of `all_run_rows`: a row for each measured epoch and layer."""
+    probes = list(Layers.model_fields)
+    rows = [
+        (record.key, at.epoch, at.train_error, at.test_error, layer, *values)
+        for record in filter(None, map(store.find, runs["key"]))
+        for at in record.history
+        for layer, values in enumerate(at.layers.by_layer(), 1)
+    ]
+    measured = pd.DataFrame(rows, columns=["key", "epoch", "train_error", "test_error", "layer", *probes])
+    measured = measured.astype(dict.fromkeys(probes, float) | {"key": "str"})
+    return runs.drop(columns=["train_error", "test_error", *NORMS, "holdout_mistakes"]).merge(measured, on="key")
 
 
 def distances(pairs: Iterable[tuple[Record, Record]], epsilon: float = EPSILON) -> pd.DataFrame:

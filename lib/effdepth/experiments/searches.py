@@ -38,7 +38,7 @@ def search_rows(experiment: Experiment, runs: Iterable[Run]) -> pd.DataFrame:
             "budget": spec.epochs,
             "seconds": record.origin.seconds,
             "data": setting.facts.title,
-            "family": f"{spec.architecture.upper()}-L-{spec.width}",
+            "family": setting.values.network("L"),
             "setting": setting.label,
         }
     kinds = {

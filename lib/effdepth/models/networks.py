@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from effdepth.data.images import SIDE
 from effdepth.errors import EffdepthError
+from effdepth.models import own
 from effdepth.models.architectures.mlp import Block
 from effdepth.spec import Architecture, require_size
 
@@ -21,8 +22,18 @@ class Network(nn.Module):
     def __init__(self, architecture: str, depth: int, width: int, in_channels: int, classes: int) -> None:
         super().__init__()
         self.architecture = architecture
-        build = import_module(f"effdepth.models.architectures.{architecture}").build
-        self.stem, blocks, features = build(depth, width, in_channels)
+        is_own = own.is_own(architecture)
+        build = (
+            own.builder(architecture)
+            if is_own
+            else import_module(f"effdepth.models.architectures.{architecture}").build
+        )
+        built = build(depth, width, in_channels)
+        if not (isinstance(built, tuple) and len(built) == 3 and len(built[1]) == depth):
+            raise EffdepthError(
+                f"{architecture} must return a stem, a list of {depth} blocks and a number of features."
+            )
+        self.stem, blocks, features = built
         self.blocks = nn.Sequential(*blocks)
         self.head = nn.Linear(features, classes)
 

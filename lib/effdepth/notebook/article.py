@@ -30,7 +30,7 @@ from effdepth.store.runs import Store
 
 # `effdepth verify` sets this to the digests of the records that the checked copy showed unasked, such as replicates.
 REPLAY_VARIABLE = "EFFDEPTH_REPLAY"
-_RUNS_SHOWN = 24
+_RUNS_SHOWN, _TELLING = 24, ["optimizer", "momentum", "warmup", "weight_decay", "batch_size"]
 
 
 def show(*paragraphs: str) -> None:
@@ -59,7 +59,14 @@ class Article:
         is_customised = not self._profile.file(self._notebook).exists()
         is_customised = is_customised or parameters != self._profile.experiment(self._notebook, store).parameters()
         self._about: dict[str, Any] = {"profile": self._profile.name, "is_customised": is_customised}
-        self._about |= {"parameters": parameters, "scale": "", "figures": {}, "tables": {}, "findings": []}
+        self._about |= {
+            "parameters": parameters,
+            "scale": "",
+            "figures": {},
+            "tables": {},
+            "findings": [],
+            "others": [],
+        }
         self._verdicts, self._digest = [verdicts.not_run([], "")], hashlib.sha256()
         plt.style.use(unset_style())
         if self._profile.is_demonstration:
@@ -73,6 +80,8 @@ class Article:
             raise EffdepthError(
                 f"Every run of {self._notebook.id} diverged, so it has nothing to show. Lower learning_rate."
             )
+        if getattr(self._experiment, "delta2", None):
+            self.other("delta2")  # which supplies α and δ²
         self._about["scale"] = header.scale_line(self._experiment)
         name = f"Profile **{escape(self._profile.name)}**{', with changes' * self._about['is_customised']}."
         show(name, *header.paragraphs(self._notebook, self._experiment, self._paper))
@@ -83,7 +92,10 @@ class Article:
         if (notebook := NOTEBOOKS[notebook_id]) not in self._profile.notebooks():
             return None
         experiment = self._profile.experiment(notebook, self._experiment.store)
-        return None if experiment.missing() else experiment
+        if experiment.missing():
+            return None
+        self._about["others"] = sorted({*self._about["others"], notebook_id})
+        return experiment
 
     def _save(self, name: str, files: Mapping[str, bytes]) -> None:
         folder = figures_folder(Path(os.environ.get(STAGE_VARIABLE) or self._folders.out), self._profile.name)
@@ -156,7 +168,7 @@ class Article:
         experiment, runs = self._experiment, listing.run_rows(self._experiment)
         show(f"{escape(header.provenance(experiment))} `effdepth train --key KEY --retrain` repeats one.")
         first = runs.sort_values("grade", key=lambda grade: grade == "stand-in", kind="stable").head(_RUNS_SHOWN)
-        first = first.drop(columns=["images", "epochs", "corruption", "grade"])
+        first = first[[*first.columns[:8], "split", "status", *first.columns.intersection(_TELLING)]]
         self._write_table(f"{self._notebook.id}_runs", runs, f"{len(first)} of {len(runs):,} runs.", first, "none")
         if pairs := [(experiment.record(again.spec), again) for again in experiment.replicates()]:
             again = listing.distances(pairs, experiment.settings[0].values.epsilon)

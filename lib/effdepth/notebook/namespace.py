@@ -31,9 +31,10 @@ def _defaults(notebook: Notebook, namespace: Mapping[str, Any]) -> dict[str, Any
 def read_parameters(notebook: Notebook, namespace: Mapping[str, Any]) -> tuple[Profile, ParameterSet]:
     """The profile, and what overrides it. A name that is None, or is as the cell had it, is left to the profile."""
     names = dict.fromkeys([*NAMES, "settings", "profile", *_injected(namespace)])
-    parameters = ParameterSet.of(
-        {name: namespace[name] for name in names if namespace.get(name) is not None}, "parameters"
-    )
+    given = {name: namespace[name] for name in names if namespace.get(name) is not None}
+    if isinstance(namespace.get("grid"), dict | str):  # a seaborn grid may have that name too
+        given["grid"] = namespace["grid"]
+    parameters = ParameterSet.of(given, "parameters")
     for name, value in _defaults(notebook, namespace).items():
         if name not in _injected(namespace) and parameters.values.get(name) == value:
             del parameters.values[name]

@@ -34,7 +34,10 @@ class Executed:
     def read(cls, source: Path | nbformat.NotebookNode) -> "Executed":
         try:
             scraps = scrapbook.read_notebook(nbformat.read(source, 4) if isinstance(source, Path) else source).scraps
-            return cls(scraps["about"].data, scraps)
+            about, shown = dict(scraps["about"].data), [name.removeprefix("view of ") for name in scraps]
+            for kind, ending in (("figures", ".png"), ("tables", "")):  # a notebook's file has its keys sorted
+                about[kind] = dict(sorted(about.get(kind, {}).items(), key=lambda item: shown.index(item[0] + ending)))
+            return cls(about, scraps)
         except (ValueError, KeyError, TypeError, AttributeError, OSError, nbformat.ValidationError) as error:
             raise EffdepthError(
                 f"{source} is damaged, is from an earlier version, or wasn't executed to its end. Run it again."

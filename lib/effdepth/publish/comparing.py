@@ -42,7 +42,7 @@ def _forms(output: nbformat.NotebookNode, executed: Executed) -> Iterator[str]:
         if kind.startswith("application/scrapbook") and value["encoder"] == "pandas":
             yield executed.frame(value["name"]).to_csv(float_format="%.9g")
         elif kind.startswith("application/scrapbook"):
-            yield json.dumps({name: each for name, each in value["data"].items() if name != "digest"})
+            yield json.dumps({name: each for name, each in value["data"].items() if name != "digest"}, sort_keys=True)
         elif kind == "image/png":
             yield "(a picture)"
         elif kind != "text/plain" or len(data) == 1:

@@ -53,7 +53,7 @@ def _not_run(notebook: Notebook, experiment: Experiment | None, profile: Profile
     return not_run(ids, reason, grade).assign(notebook=notebook.id)
 
 
-def _obstacle(about: dict[str, Any], experiment: Experiment | None, profile: Profile) -> str | None:
+def obstacle_to(about: dict[str, Any], experiment: Experiment | None, profile: Profile) -> str | None:
     """Why an executed copy can't be compared with the records at all, if it can't."""
     if about["profile"] != profile.name:
         return f"was made with the profile {about['profile']}"
@@ -82,7 +82,10 @@ def _changed_sources(kept: Executed, store: Store, folder: Path) -> Iterator[str
 
 def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSet], folders: Folders) -> Checked:
     store, root = Store(folders.store), result_root(notebook, profile, folders)
-    experiment = profile.experiment(notebook, store, overrides) if notebook in profile.notebooks() else None
+    has_parameters = notebook in profile.notebooks() or (
+        notebook.experiment and root and any(each.names for each in overrides)
+    )
+    experiment = profile.experiment(notebook, store, overrides) if has_parameters else None
     checked, seen, obstacle = Checked(notebook, _not_run(notebook, experiment, profile)), [], None
     if not (experiment or (notebook.is_summary and root)):
         return checked
@@ -90,7 +93,7 @@ def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSe
         if root:
             checked.path = path = executed_folder(root, profile.name) / notebook.source.name
             kept = Executed.read(path)
-            obstacle, seen = _obstacle(kept.about, experiment, profile), kept.about.get("seen_unasked", [])
+            obstacle, seen = obstacle_to(kept.about, experiment, profile), kept.about.get("seen_unasked", [])
             checked.problems += [
                 f"{path} {each}." for each in (*_changed_sources(kept, store, path.parent), obstacle) if each
             ]

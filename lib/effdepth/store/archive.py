@@ -14,7 +14,11 @@ from effdepth.store.checkpoint import Checkpoint, Weights
 from effdepth.store.record import Record
 from effdepth.store.runs import Store
 
-_MEMBER = re.compile(r"(runs|replicates)/[0-9a-f-]+\.json|(checkpoints|weights)/[0-9a-f]+\.safetensors")
+RESULT = "result"  # the folder of all that an exported result has besides its runs
+_MEMBER = re.compile(
+    r"(runs|replicates)/[0-9a-f-]+\.json|(checkpoints|weights)/[0-9a-f]+\.safetensors"
+    rf"|{RESULT}/(\w[^/\\:]*/)*\w[^/\\:]*\.(json|yaml|ipynb|csv|tex|png|pdf|txt)"
+)
 _KINDS: dict[str, type[Record | Checkpoint]] = {
     "runs": Record,
     "replicates": Record,
@@ -51,16 +55,17 @@ def export_runs(store: Store, target: Path, checkpoints: bool = False) -> Counte
     return counts
 
 
-def _contents(source: Path) -> Iterator[tuple[str, Record | Checkpoint]]:
+def members(source: Path) -> Iterator[tuple[str, bytes]]:
+    """Each file of an archive, once its name and its size are known to be an export's."""
     try:
         with zipfile.ZipFile(source) as archive:
             for member in archive.infolist():
-                name = member.filename
+                name, limit = member.filename, LARGEST_RECORD
+                if member.is_dir():
+                    continue
                 if not _MEMBER.fullmatch(name):
                     raise EffdepthError(f"{source} holds {name!r}, so `effdepth export` didn't write it.")
-                kind = _KINDS[name.partition("/")[0]]
-                limit = LARGEST_RECORD
-                if kind is not Record:
+                if name.endswith(".safetensors"):
                     limit = min(LARGEST_CHECKPOINT, max(limit, _MOST_PACKED * member.compress_size))
                 if member.file_size > limit:
                     raise EffdepthError(
@@ -68,10 +73,15 @@ def _contents(source: Path) -> Iterator[tuple[str, Record | Checkpoint]]:
                         f"{limit / 2**20:,.0f} MiB. Nothing was imported."
                     )
                 with archive.open(member) as file:
-                    content = file.read(member.file_size + 1)  # whatever the stream holds beyond its stated size
-                yield name.partition("/")[0], kind.from_bytes(content, f"{name} in {source}")
+                    yield name, file.read(member.file_size + 1)  # whatever the stream holds beyond its stated size
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise EffdepthError(f"{source} is damaged, or is no export ({error}). Nothing was imported.") from error
+
+
+def _contents(source: Path) -> Iterator[tuple[str, Record | Checkpoint]]:
+    for name, content in members(source):
+        if (folder := name.partition("/")[0]) != RESULT:
+            yield folder, _KINDS[folder].from_bytes(content, f"{name} in {source}")
 
 
 def _adopt(store: Store, folder: str, item: Record | Checkpoint) -> str:
@@ -94,17 +104,23 @@ def _adopt(store: Store, folder: str, item: Record | Checkpoint) -> str:
     return "kept as replicates"
 
 
-def import_runs(store: Store, source: Path) -> Counter[str]:
-    """Check the whole file, then add what is new. Another training of a recorded run becomes a replicate."""
+def import_runs(store: Store, source: Path) -> dict[str, list[str]]:
+    """Check the whole file, then add what is new. Another training of a recorded run becomes a replicate.
+
+    Returns the keys of the runs, by what became of them.
+    """
     for _ in _contents(source):
         pass
-    counts = Counter[str]()
+    outcomes: dict[str, list[str]] = {}
     for folder, item in _contents(source):
-        if lock := store.lock(item.key if isinstance(item, Record) else item.progress.spec.key):
+        outcome, key = (
+            "left out, being trained here now",
+            item.key if isinstance(item, Record) else item.progress.spec.key,
+        )
+        if lock := store.lock(key):
             try:
-                counts[_adopt(store, folder, item)] += 1
+                outcome = _adopt(store, folder, item)
             finally:
                 lock.release()
-        else:
-            counts["left out, being trained here now"] += 1
-    return counts
+        outcomes.setdefault(outcome, []).append(key)
+    return outcomes

@@ -5,6 +5,8 @@ import hashlib
 import json
 import math
 import zlib
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -33,6 +35,9 @@ class Layers(Stored):
     cdnv_train: list[Number]
     cdnv_test: list[Number]
     leave_one_out_error: list[Error] | None = None  # on the training set; the first records lack it
+
+    def by_layer(self) -> Iterator[tuple[float | None, ...]]:
+        return zip_longest(*(values or () for _, values in self))
 
     def depth(self, epsilon: float) -> int | None:
         return first_separable(self.ncc_train_error, self.leave_one_out_error, epsilon)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,8 +18,9 @@ from effdepth.engine.training.fast.batched import ARCHITECTURES, BatchedTrainer
 from effdepth.engine.training.fast.replay import Replay, turn
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.measuring import Measurer
-from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
+from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state, seeded
 from effdepth.engine.training.trainer import MOMENTUM_PREFIX, Trainer
+from effdepth.models.own import is_own
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.spec import Spec
 from effdepth.store.checkpoint import Checkpoint, Progress, Weights
@@ -57,11 +59,12 @@ class Group:
         self.trainer: Trainer = (
             PlainTrainer(self.spec, states) if trainer == "plain" else BatchedTrainer(self.spec, states)
         )
-        self._replay = Replay(data.device, len(runs)) if trainer == "graph" and data.device.type == "cuda" else None
+        can_replay = trainer == "graph" and data.device.type == "cuda" and self.spec.optimizer == "sgd"
+        self._replay = Replay(data.device, len(runs)) if can_replay else None
 
     def _state(self, run: Spec | Checkpoint) -> dict[str, Tensor]:
         if isinstance(run, Spec):
-            state = initial_state(initial_network(run, self._data.channels, self._data.classes))
+            state = initial_state(initial_network(run, self._data.channels, self._data.classes), run.optimizer)
         else:
             state = {name: torch.tensor(array) for name, array in run.tensors.items()}
         return {name: tensor.to(self._data.device) for name, tensor in state.items()}
@@ -78,21 +81,23 @@ class Group:
 
     def take_steps(self, batches: Sequence[Tensor]) -> Tensor:
         """Each member's mean loss over some steps. The host waits for the device only once they are all asked for."""
-        data, rate = self._data, self.spec.rate(self.epochs_done)
+        data, spec = self._data, self.spec
 
-        def step(labels: Tensor, *which: Tensor) -> Tensor:
-            with in_tf32() if self.spec.precision == "tf32" else nullcontext():
+        def step(rate: float, labels: Tensor, *which: Tensor) -> Tensor:
+            with in_tf32() if spec.precision == "tf32" else nullcontext():
                 return self.trainer.step(data.inputs(data.train, *which), labels, rate)
 
-        if self._replay:
-            return self._replay.total(step, batches, rate) / len(batches[0])
+        if self._replay and self.epochs_done >= spec.warmup:  # a graph has one rate
+            rate = spec.rate(self.epochs_done)
+            return self._replay.total(partial(step, rate), batches, rate) / len(batches[0])
         total = torch.zeros(len(self._runs), device=data.device)
-        for batch in zip(*batches, strict=True):
-            total += step(*batch)
+        for done, batch in enumerate(zip(*batches, strict=True)):
+            total += step(spec.rate(self.epochs_done, done), *batch)
         return total / len(batches[0])
 
     def _epoch(self) -> None:
-        losses = self.take_steps(self.batches()).tolist()
+        with seeded(self.spec, self.epochs_done) if is_own(self.spec.architecture) else nullcontext():
+            losses = self.take_steps(self.batches()).tolist()
         self.epochs_done += 1
         due = self.epochs_done in self.spec.measured_epochs
         for member, (run, loss) in enumerate(zip(self._runs, losses, strict=True)):

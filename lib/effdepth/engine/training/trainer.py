@@ -9,10 +9,12 @@ from effdepth.probes.nearest_centre import Visit
 
 Walk = Callable[[Tensor, Visit], Tensor]  # as Network.walk
 MOMENTUM_PREFIX = "momentum."
+SQUARE_PREFIX, STEPS = f"{MOMENTUM_PREFIX}square.", f"{MOMENTUM_PREFIX}steps"  # Adam's further state
+BETA_2 = 0.999
 
 
 class Trainer(Protocol):
-    """Takes SGD steps for G networks of one shape.
+    """Takes steps for G networks of one shape.
 
     A trainer is made from a spec and a state for each network. A state is the state dict of a `Network`,
     and each parameter's momentum under `MOMENTUM_PREFIX`. Either trainer continues from the other's.

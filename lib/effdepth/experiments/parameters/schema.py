@@ -20,9 +20,23 @@ from pydantic import (
 
 from effdepth.data.named import NAMED, find_name
 from effdepth.errors import EffdepthError, suggestion
+from effdepth.models.own import pinned
 from effdepth.probes.depth import EPSILON
 from effdepth.rivals import METHODS
-from effdepth.spec import DEEPEST, WIDEST, Architecture, Augmentation, MeasureOn, Precision, ProbePoint, require_size
+from effdepth.spec import (
+    DEEPEST,
+    MOMENTUM,
+    OWN,
+    WIDEST,
+    Architecture,
+    Augmentation,
+    MeasureOn,
+    Optimizer,
+    Precision,
+    ProbePoint,
+    network_name,
+    require_size,
+)
 
 # What a recipe sets, unless the same name is given outright. Only CIFAR-10 is augmented.
 RECIPES: dict[str, dict[str, Any]] = {
@@ -114,6 +128,14 @@ def _dataset(value: Any) -> str:
     return str(Path(text).expanduser())
 
 
+def _architecture(value: Any) -> str:
+    if re.fullmatch(rf"{OWN}(@[0-9a-f]+)?", text := str(value).strip()):
+        return pinned(text)
+    if _word(text) not in get_args(Architecture):
+        raise ValueError
+    return _word(text)
+
+
 def _milestone(value: float) -> float:
     if value >= 1 and value % 1:
         raise ValueError
@@ -149,7 +171,9 @@ class Settings(BaseModel):
     noise_levels: Annotated[tuple[Share, ...], Field(min_length=1), Listed, Sorted] = Field(
         (0.0,), description="shares from 0 to 1, such as 0.1 or 10%"
     )
-    architecture: Annotated[Architecture, Word] = Field(description=" or ".join(get_args(Architecture)))
+    architecture: Annotated[str, BeforeValidator(_architecture)] = Field(
+        description=f"{', '.join(get_args(Architecture))}, or module:function"
+    )
     width: Annotated[Count, Field(le=WIDEST)] = Field(description="a whole number from 1 to 8,192")
     depths: Annotated[tuple[Annotated[Count, Field(le=DEEPEST)], ...], Field(min_length=1), Listed, Sorted] = Field(
         description="whole numbers from 1 to 200"
@@ -158,6 +182,9 @@ class Settings(BaseModel):
     epochs: Count = Field(500, description=_COUNT)
     batch_size: Annotated[Count, Field(ge=2)] = Field(128, description="a whole number, at least 2")
     learning_rate: Annotated[Real, Field(gt=0)] = Field(0.1, description="a number above 0")
+    optimizer: Annotated[Optimizer, Word] = Field("sgd", description="sgd, adam or adamw")
+    momentum: Annotated[Real, Field(ge=0, lt=1)] = Field(MOMENTUM, description="a number from 0 to below 1")
+    warmup: Whole = Field(0, description="a number of epochs")
     milestones: Milestones = Field(description="whole epochs, or fractions of `epochs` below 1, or none")
     decay: PositiveShare = Field(description="a factor above 0 and at most 1")
     weight_decay: Annotated[Real, Field(ge=0)] = Field(5e-4, description="a number, at least 0")
@@ -208,6 +235,8 @@ class Settings(BaseModel):
         preset = RECIPES[given.get("recipe", "text")]
         if given.get("dataset") not in ("cifar10", "cifar10-jpeg"):
             preset = preset | {"augmentation": "none"}
+        if given.get("optimizer", "sgd") != "sgd":
+            preset = preset | {"learning_rate": 1e-3}  # at SGD's, Adam learns little
         return preset | given
 
     @classmethod
@@ -222,7 +251,7 @@ class Settings(BaseModel):
         return settings
 
     def network(self, depth: int | str) -> str:
-        return self.rival or f"{self.architecture.upper()}-{depth}-{self.width}"
+        return self.rival or network_name(self.architecture, depth, self.width)
 
     @property
     def family(self) -> str:
@@ -244,7 +273,9 @@ def _adapter(name: str) -> TypeAdapter[Any]:
 def coerce(name: str, value: Any, where: str) -> Any:
     """One parameter's value, of its declared type. `where` starts the message of an error."""
     if name not in NAMES:
-        raise EffdepthError(f"{where}: there is no parameter {name!r}. {suggestion(name, [*NAMES, 'settings'])}")
+        raise EffdepthError(
+            f"{where}: there is no parameter {name!r}. {suggestion(name, [*NAMES, 'settings', 'grid'])}"
+        )
     try:
         return _adapter(name).validate_python(value)
     except ValidationError as error:

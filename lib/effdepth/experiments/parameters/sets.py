@@ -1,8 +1,10 @@
 """A set of parameters: one file, or the command line. Later sets override earlier ones."""
 
 import json
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from effdepth.data.named import NAMED
 from effdepth.errors import EffdepthError
 from effdepth.experiments.parameters.schema import coerce
 
+MOST_SETTINGS = 256
 _LARGEST = 200_000  # bytes of a file, and characters once its aliases are written out
 
 
@@ -26,6 +29,7 @@ class ParameterSet:
     values: dict[str, Any] = field(default_factory=dict)
     settings: list[dict[str, Any]] | None = None
     profile: str | None = None
+    grid: dict[str, list[Any]] = field(default_factory=dict)
     source: str = field(default="", compare=False)
 
     @classmethod
@@ -39,7 +43,7 @@ class ParameterSet:
             if (name := _plain_name(typed)) in seen:
                 raise EffdepthError(f"{where}: {name} is given twice. Leave one out.")
             seen.add(name)
-            if inside_settings and name in ("settings", "profile", "device"):
+            if inside_settings and name in ("settings", "grid", "profile", "device"):
                 raise EffdepthError(f"{where}: {name} applies to a whole notebook. Move it out of settings.")
             if name == "profile":
                 if not (isinstance(value, str) and value.strip()):
@@ -50,8 +54,12 @@ class ParameterSet:
                 if not entries or not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
                     raise EffdepthError(f"{where}: settings takes a list of entries, such as '- width: 50'.")
                 parameters.settings = [cls.of(entry, source, inside_settings=True).values for entry in entries]
+            elif name == "grid":
+                parameters.grid = _grid(_parse(value, where) if isinstance(value, str) else value, where)
             else:
                 parameters.values[name] = coerce(name, value, where)
+        if twice := sorted(parameters.grid.keys() & set(parameters.values).union(*parameters.settings or ())):
+            raise EffdepthError(f"{source}: {twice[0]} is given twice, in grid and outside it. Leave one out.")
         return parameters
 
     @classmethod
@@ -74,12 +82,26 @@ class ParameterSet:
 
     @property
     def names(self) -> set[str]:
-        return set(self.values).union(*self.settings or ())
+        return {*self.values, *self.grid}.union(*self.settings or ())
 
     def require_effect(self, names: Collection[str], notebooks: str) -> None:
         """`names` are those that have an effect on the notebooks."""
         if idle := sorted(self.names - {"device", *names}):
             raise EffdepthError(f"{self.source}: {idle[0]} has no effect on {notebooks}. Leave it out.")
+
+
+def _grid(given: Any, where: str) -> dict[str, list[Any]]:
+    if not isinstance(given, Mapping) or not all(isinstance(each, list | tuple) and each for each in given.values()):
+        raise EffdepthError(f"{where}: grid takes a list for each name, as in {{weight_decay: [0, 5e-4]}}.")
+    _require_few(math.prod(map(len, given.values())), where)
+    if "device" in (grid := {_plain_name(name): values for name, values in given.items()}):
+        raise EffdepthError(f"{where}: device applies to a whole notebook. Move it out of grid.")
+    return {name: [coerce(name, each, where) for each in values] for name, values in grid.items()}
+
+
+def _require_few(count: int, where: str) -> None:
+    if count > MOST_SETTINGS:
+        raise EffdepthError(f"{where}: the grid makes {count:,} settings, and the limit is {MOST_SETTINGS:,}.")
 
 
 def _plain_name(typed: object) -> str:
@@ -129,10 +151,15 @@ def _parse(text: str, source: str) -> Any:
     return None if root is None else plain(root, 0)
 
 
+def _without(entry: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in entry.items() if name not in names}
+
+
 def combine(sets: Iterable[ParameterSet], names: Collection[str]) -> list[dict[str, Any]]:
     """The values of `names` in each entry of `settings`, once all the sets are applied.
 
-    A set with its own `settings` replaces the entries. One without overrides every entry.
+    A set with its own `settings` replaces the entries. One without overrides every entry. A `grid` makes an entry
+    of each for every combination.
     """
     shared: dict[str, Any] = {}
     entries: list[dict[str, Any]] = [{}]
@@ -142,6 +169,10 @@ def combine(sets: Iterable[ParameterSet], names: Collection[str]) -> list[dict[s
             values = {"train_size": "all"} | values  # an earlier size was chosen for other data
         shared |= values
         entries = parameters.settings or [entry | values for entry in entries]
+        if grid := {name: each for name, each in parameters.grid.items() if name in names}:
+            rests = list({repr(rest): rest for rest in (_without(entry, grid) for entry in entries)}.values())
+            _require_few(len(rests) * math.prod(map(len, grid.values())), parameters.source)
+            entries = [rest | dict(zip(grid, each, strict=True)) for rest in rests for each in product(*grid.values())]
     return [{name: value for name, value in (shared | entry).items() if name in names} for entry in entries]
 
 

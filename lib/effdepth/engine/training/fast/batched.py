@@ -1,15 +1,17 @@
 """The batched trainer, for CPU and GPU alike: the plain trainer's mathematics, on a `Stack`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from effdepth.engine.training.fast.stack import Stack
-from effdepth.engine.training.trainer import MOMENTUM_PREFIX, Walk
-from effdepth.spec import MOMENTUM, Spec
+from effdepth.engine.training.trainer import BETA_2, MOMENTUM_PREFIX, SQUARE_PREFIX, STEPS, Walk
+from effdepth.spec import Spec
 
 ARCHITECTURES = ("mlp", "conv", "convres")  # those that `Stack` computes
 _BIASES_BEFORE_NORM = ("layer.bias", "stem.0.bias", "stem.1.bias", "stem.2.bias")
@@ -27,7 +29,9 @@ class BatchedTrainer:
         self._learning = [self._tensors[name].requires_grad_() for name in names if name not in idle]
         self._zeros = [torch.zeros_like(self._tensors[name]) for name in idle]
         self._weights = self._learning + [self._tensors[name] for name in idle]
-        self._momenta = [self._tensors[MOMENTUM_PREFIX + name] for name in sorted(names, key=idle.__contains__)]
+        names.sort(key=idle.__contains__)
+        self._momenta = [self._tensors[MOMENTUM_PREFIX + name] for name in names]
+        self._squares = [self._tensors[SQUARE_PREFIX + name] for name in names] if STEPS in self._tensors else []
         self._stack = Stack(spec, self._tensors, self._members, training=True)
 
     def step(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
@@ -36,19 +40,30 @@ class BatchedTrainer:
         losses = losses.view(-1, self._members).mean(0)
         gradients = torch.autograd.grad(losses.sum(), self._learning)
         with torch.no_grad():
-            sgd(
-                self._weights,
-                [gradient.contiguous() for gradient in gradients] + self._zeros,
-                list(self._momenta),
-                fused=True,
-                weight_decay=self._spec.weight_decay,
-                momentum=MOMENTUM,
-                lr=rate,
-                dampening=0,
-                nesterov=False,
-                maximize=False,
-            )
+            self._update([gradient.contiguous() for gradient in gradients] + self._zeros, rate)
         return losses.detach()
+
+    def _update(self, gradients: list[Tensor], rate: float) -> None:
+        spec = self._spec
+        shared: dict[str, Any] = {"fused": True, "weight_decay": spec.weight_decay, "lr": rate, "maximize": False}
+        if spec.optimizer == "sgd":
+            momenta: list[Tensor | None] = list(self._momenta) if spec.momentum else [None] * len(gradients)
+            sgd(self._weights, gradients, momenta, momentum=spec.momentum, dampening=0, nesterov=False, **shared)
+            return
+        steps = list(self._tensors[STEPS][0].float().repeat(len(gradients)))  # torch counts them for each weight
+        shared |= {"beta1": spec.momentum, "beta2": BETA_2, "eps": 1e-8, "amsgrad": False}
+        is_decoupled = spec.optimizer == "adamw"
+        adam(
+            self._weights,
+            gradients,
+            self._momenta,
+            self._squares,
+            [],
+            steps,
+            decoupled_weight_decay=is_decoupled,
+            **shared,
+        )
+        self._tensors[STEPS] += 1
 
     def state(self, member: int) -> dict[str, Tensor]:
         return {name: tensor.detach().chunk(self._members)[member] for name, tensor in self._tensors.items()}

@@ -1,0 +1,179 @@
+"""A study of one's own: other optimisers and networks, a grid, reading its runs, and sending its result."""
+
+import hashlib
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import TINY, command, pairs, spec
+
+import effdepth as package
+from effdepth import EffdepthError
+from effdepth.cli.request import Request
+from effdepth.data.standard import read_sample
+from effdepth.engine.training.fast.batched import BatchedTrainer
+from effdepth.engine.training.group import Group
+from effdepth.engine.training.inputs import DeviceData
+from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
+from effdepth.models import own
+from effdepth.store.checkpoint import Checkpoint
+
+DATA = DeviceData(read_sample(), torch.device("cpu"))
+WAYS = [{"optimizer": "adam"}, {"optimizer": "adamw", "momentum": 0.5}, {"momentum": 0}, {"warmup": 2}]
+MODULE = """import pathlib
+from torch import nn
+
+pathlib.Path("imported").touch()
+
+
+def build(depth, width, in_channels):
+    sizes = [in_channels * 1024] + [width] * (depth - 1)
+    return nn.Flatten(), [nn.Sequential(nn.Linear(size, width), nn.Tanh(), nn.Dropout(0.1)) for size in sizes], width
+"""
+
+
+@pytest.mark.parametrize("way", WAYS[:3])
+def test_the_fast_trainer_steps_as_torchs_optimisers_do(way):
+    run, x, y = (
+        spec(architecture="conv", weight_decay=0.1, **way),
+        torch.randn(1, 8, 1, 32, 32).double(),
+        torch.arange(8)[None],
+    )
+    trainers = [
+        kind(run, [initial_state(initial_network(run, 1, 10).double(), run.optimizer)])
+        for kind in (PlainTrainer, BatchedTrainer)
+    ]
+    plain, fast = (torch.cat([each.step(x, y, 0.01) for _ in range(4)]) for each in trainers)
+    assert plain[-1] < plain[0]
+    torch.testing.assert_close(fast, plain)
+
+
+def resumed_and_whole(run, trainer):
+    outcome = run
+    while outcome is run or isinstance(outcome, Checkpoint):
+        (outcome,) = Group([outcome], DATA, trainer).advance(0)
+        outcome = type(outcome).from_bytes(outcome.to_bytes(), "here")
+    return outcome.digest, Group([run], DATA, trainer).advance()[0].digest
+
+
+@pytest.mark.parametrize("trainer", ["plain", "batched"])
+@pytest.mark.parametrize("way", WAYS)
+def test_each_way_resumes_bit_for_bit_and_changes_the_training(way, trainer):
+    usual = spec(learning_rate=0.01, epochs=3)
+    resumed, whole = resumed_and_whole(usual.but(**way), trainer)
+    assert resumed == whole != Group([usual], DATA, trainer).advance()[0].digest
+
+
+def test_warm_up_rises_with_each_step():
+    run = spec(warmup=2, train_size=64)
+    assert [run.rate(epoch, step) for epoch in range(3) for step in range(2)] == pytest.approx(
+        [0.025, 0.05, 0.075, 0.1, 0.01, 0.01]
+    )
+
+
+def test_an_own_network_with_dropout_resumes_bit_for_bit_and_an_edit_changes_its_key():
+    Path("mine.py").write_text(MODULE)
+    run = spec(architecture=own.pinned("mine:build"))
+    with pytest.raises(EffdepthError, match="never run unasked"):
+        Group([run], DATA)
+    own.admit(own.source_of(run.architecture))
+    assert len(set(resumed_and_whole(run, "batched"))) == 1
+    Path("mine.py").write_text(MODULE.replace("Tanh", "GELU"))
+    assert spec(architecture=own.pinned("mine:build")).key != run.key
+
+
+def test_a_grid_makes_each_combination_and_a_later_value_overrides_it():
+    def asked(*more):
+        grid = ("grid", "{weight_decay: [0, 5e-4], optimizer: [sgd, adam]}")
+        Path("grid.yaml").write_text(": ".join(grid))
+        experiment = Request(["fig1"], files=[Path("grid.yaml")], pairs=more).experiments()["fig01"]
+        return [
+            (each.values.weight_decay, each.values.optimizer, each.values.learning_rate) for each in experiment.settings
+        ]
+
+    assert asked() == [(0, "sgd", 0.1), (0, "adam", 0.001), (5e-4, "sgd", 0.1), (5e-4, "adam", 0.001)]
+    assert asked(("weight_decay", "1")) == [(1, "sgd", 0.1), (1, "adam", 0.001)]
+    with pytest.raises(EffdepthError, match="10,000 settings, and the limit is 256"):
+        asked(("grid", str({"epochs": list(range(1, 101)), "width": list(range(1, 101))})))
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Its folder, with private data and a network of its own, and the arguments that name it."""
+    folder, sample = tmp_path_factory.mktemp("study"), read_sample()
+    (folder / "mine.py").write_text(MODULE)
+    np.savez(folder / "private.npz", x=sample.train_images[::50], y=sample.train_labels[::50])
+    asked = ["what_changes_the_depth", "--profile", TINY, *pairs(architecture="mine:build", dataset="private.npz")]
+    for line in (["run", *asked, "--jobs", 1, "--keep-weights"], ["export", "result.zip", *asked]):
+        finished = command(*line, cwd=folder)
+        assert finished.returncode == 0, finished.stderr
+    (folder / "imported").unlink()
+    return folder
+
+
+def test_reading_a_study_imports_neither_its_module_nor_torch(study):
+    script = """import effdepth, sys
+runs = effdepth.runs(store="out/store").query("notebooks == ''")
+asked = {"architecture": "mine:build", "dataset": "private.npz"}
+layers = effdepth.layers("what_changes_the_depth", sys.argv[1], parameters=asked)
+print(len(runs.drop_duplicates(["optimizer", "warmup"])), set(layers["warmup"]), set(layers["layer"]), "torch" in sys.modules)"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", script, TINY], cwd=study, text=True) == "4 {0, 2} {1, 2} False\n"
+    )
+    key = next(study.glob("out/store/weights/*")).stem
+    assert "never run unasked" in command("train", "--key", key, "--retrain", cwd=study).stderr
+    assert not (study / "imported").exists()
+
+
+def test_an_own_network_is_loaded_only_by_its_name(study, monkeypatch):
+    monkeypatch.setattr(own, "_MODULES", {})
+    Path("mine.py").write_text(MODULE)
+    key, store = next(study.glob("out/store/weights/*")).stem, study / "out/store"
+    with pytest.raises(EffdepthError, match="never run unasked"):
+        package.load(key, store=store)
+    assert isinstance(package.load(key, store=store, architecture="mine:build").blocks[0][1], torch.nn.Tanh)
+
+
+def test_a_result_is_verified_and_imported_in_an_empty_folder(study, effdepth):
+    finished = command("verify", study / "result.zip")
+    assert "Checked 1 executed notebook: no disagreement." in finished.stdout, finished.stderr
+    assert (finished.returncode, list(Path().iterdir())) == (0, [])
+    assert not [name for name in zipfile.ZipFile(study / "result.zip").namelist() if name.endswith(".npz")]
+    assert "mine:build-2-24 on own, seed 0" in effdepth("import", study / "result.zip")[1]
+
+
+def edited(study, ending, change, mend_the_sum=False):
+    with zipfile.ZipFile(study / "result.zip") as old, zipfile.ZipFile("edited.zip", "w") as new:
+        parts = {name: old.read(name) for name in old.namelist()}
+        name = next(name for name in parts if name.endswith(ending))
+        before, parts[name] = parts[name], change(parts[name])
+        if mend_the_sum:
+            sums = (hashlib.sha256(each).hexdigest().encode() for each in (before, parts[name]))
+            parts["result/manifest.json"] = parts["result/manifest.json"].replace(*sums)
+        for name, content in parts.items():
+            new.writestr(name, content)
+    return "edited.zip"
+
+
+@pytest.mark.parametrize("ending", [".json", ".safetensors", ".ipynb", ".yaml", ".csv", ".png", ".pdf", ".txt"])
+def test_any_edited_part_fails(study, effdepth, ending):
+    with pytest.raises(EffdepthError, match="were edited"):
+        effdepth("verify", edited(study, ending, lambda content: content + b" "))
+
+
+def test_an_edited_table_fails_even_with_its_sum_mended(study):
+    finished = command("verify", edited(study, "_depths.csv", lambda text: text.replace(b"adam", b"sgd"), True))
+    assert (finished.returncode, "disagrees with the records" in finished.stderr) == (1, True)
+
+
+def test_a_notebook_that_came_in_the_archive_runs_only_on_request(study):
+    code = f"open({str(Path('ran').absolute())!r}, 'w'); runs = article".encode()
+    file = edited(
+        study, "notebooks/what_changes_the_depth.ipynb", lambda text: text.replace(b"runs = article", code), True
+    )
+    assert ("--run-code" in command("verify", file).stderr, Path("ran").exists()) == (True, False)
+    assert ("other text in cell" in command("verify", file, "--run-code").stderr, Path("ran").exists()) == (True, True)
