@@ -20,7 +20,10 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py $(BENCH)
 	$(BIN)/python benchmarks/one_step.py
+	$(BIN)/python benchmarks/threads.py
+	$(BIN)/python benchmarks/witness.py
 	$(BIN)/python benchmarks/probing.py
+	$(BIN)/python benchmarks/own_model.py
 	$(BIN)/python benchmarks/scaling.py
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -98,7 +98,7 @@ def replaced(text, old, new):
 
 
 def test_the_tutorial_with_brief_training(effdepth, monkeypatch):
-    Path("tutorial.ipynb").write_text(replaced(NOTEBOOKS["tutorial"].source.read_text(), "count=30", "count=4"))
+    Path("tutorial.ipynb").write_text(replaced(NOTEBOOKS["tutorial"].source.read_text(), "epochs=20", "epochs=3"))
     monkeypatch.setattr(Notebook, "source", Path("tutorial.ipynb"))
     assert effdepth("run", "tutorial")[0] == 0
     cells = nbformat.read("out/notebooks/executed/quick/tutorial.ipynb", 4).cells

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 if TYPE_CHECKING:
@@ -75,3 +77,12 @@ def dress(grid: "FacetGrid", rows: pd.DataFrame, tolerances: Iterable[float] = (
         ax.yaxis.label.set_visible(not title or ax in grid.axes[:, 0])
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     grid.tight_layout()
+
+
+def layer_key(grid: "FacetGrid", rows: pd.DataFrame, palette: str) -> None:
+    """A colour bar for `hue="layer"`. It is much quicker to lay out than seaborn's legend."""
+    from seaborn import color_palette  # `effdepth.plot` needs this module, and not seaborn
+
+    colours = ScalarMappable(Normalize(1, max(2, rows["layer"].max())), color_palette(palette, as_cmap=True))
+    place = grid.figure.add_axes((1, 0.3, 0.12 / grid.figure.get_figwidth(), 0.4))
+    grid.figure.colorbar(colours, place, label="layer", ticks=MaxNLocator(6, integer=True))

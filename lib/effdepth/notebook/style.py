@@ -4,7 +4,6 @@ import io
 import textwrap
 import warnings
 from pathlib import Path
-from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -25,10 +24,10 @@ def render(figure: Figure, scale: str) -> dict[str, bytes]:
         figure.set_dpi(110)
         if engine := figure.get_layout_engine():  # finding the layout is most of the work, and it serves both
             engine.execute(figure)
-        figure.set_layout_engine("none")
+        figure.set_layout_engine(None)
         box, text = figure.get_tightbbox(), textwrap.fill(scale, int(figure.get_figwidth() * 16))
-        place: dict[str, Any] = {"ha": "center", "va": "top", "transform": figure.dpi_scale_trans}
-        footer = figure.text((box.x0 + box.x1) / 2, box.y0 - 0.08, text, size=7.5, color="0.35", **place)
+        x, y = ((box.x0 + box.x1) / 2, box.y0 - 0.08) / figure.get_size_inches()
+        footer = figure.text(x, y, text, size=7.5, color="0.35", ha="center", va="top")
         box = box.union([box, footer.get_window_extent().transformed(figure.dpi_scale_trans.inverted())]).padded(0.08)
         for ending, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
             figure.savefig(buffer := io.BytesIO(), format=ending, dpi=110, metadata=metadata, bbox_inches=box)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,16 @@ def _kernel_manager(environment: dict[str, str], scratch: Path) -> type[AsyncKer
     return OwnKernel
 
 
+def _settled(outputs: list[nbformat.NotebookNode]) -> Iterator[nbformat.NotebookNode]:
+    """What was printed in one piece, with only the last frame of a progress bar."""
+    for stream, group in groupby(outputs, lambda output: output.get("name")):
+        if stream is None:
+            yield from group
+        else:
+            text = re.sub(r"[^\n]*\r(?!\n)", "", "".join(output.text for output in group))
+            yield nbformat.v4.new_output("stream", name=stream, text=text)
+
+
 def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profile: Profile) -> None:
     """Drop times, paths and random ids, so that equal results are equal files, and links that lead nowhere."""
     neighbours = [notebook.name for notebook in profile.with_summaries()]
@@ -50,6 +61,8 @@ def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profil
         cell.id = f"cell-{index}"
         if cell.cell_type == "markdown":
             cell.source = relink(cell.source, neighbours)
+        else:
+            cell.outputs = list(_settled(cell.outputs))
         tags = cell.metadata.get("tags", [])
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
         if "injected-parameters" in tags:  # of the path to a user's data, only its last part is for others to see
