@@ -38,7 +38,7 @@ def read_data() -> Images:
 
 def job(network: str, count: int, folder: str, **changes: object) -> Sweep:
     architecture, depth, width = network.lower().split("-")
-    values = {"dataset": DATA.name, "train_size": 1280, "epochs": 8, "seeds": count}
+    values = {"dataset": DATA.name, "train_size": 1280, "epochs": 8, "seeds": count, "retries": 0}
     values |= {"architecture": architecture, "width": width, "depths": depth} | changes
     return Sweep([Settings.of(values)], Store(Path(tempfile.mkdtemp(dir=folder)), packaged=None))
 

@@ -5,19 +5,17 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
-from effdepth.store.runs import Store
+from speed import DATA, job, read_data, time_workers
 
-RUN = {"architecture": "conv", "width": 50, "depths": 5, "train_size": 1280, "epochs": 6, "measure_every": 0}
+from effdepth.engine.train import Resources, open_workers
 
 
 def wall_seconds(threads: int) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        pairs = [text for name, value in (RUN | {"retries": 0}).items() for text in ("-p", name, str(value))]
-        line = [sys.executable, "-m", "effdepth", "train", "fig1", *pairs, "--jobs", str(threads), "--store", folder]
-        subprocess.run(line, check=True, capture_output=True)
-        return (next(Store(Path(folder), None).records()).origin.seconds or 0) / threads
+    with tempfile.TemporaryDirectory() as folder, open_workers("cpu", Resources(jobs=threads)) as workers:
+        workers.share(DATA.fingerprint, read_data())
+        time_workers(job("CONV-1-50", 1, folder, epochs=1), workers, "batched")  # to warm up
+        return time_workers(job("CONV-5-50", 1, folder), workers, "batched")[0]
 
 
 def compare(case: str) -> None:

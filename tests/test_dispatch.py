@@ -207,3 +207,12 @@ def test_a_workers_threads_spin_briefly_unless_the_user_says_otherwise(monkeypat
     with ProcessPoolExecutor(1, get_context("spawn"), _start_worker, ((pipe := Pipe(False))[0],)) as worker:
         assert worker.submit(os.getenv, "GOMP_SPINCOUNT").result() == spins
     pipe[1].close()
+
+
+@pytest.mark.parametrize(("busy", "threads"), [([3, 0, 0], 2), ([100, 4, 100], 1), ([100, 100, 100], 1)])
+def test_a_run_takes_no_core_that_other_work_has(monkeypatch, busy, threads):
+    monkeypatch.setattr("psutil.cpu_percent", lambda *_, **__: busy)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
+    tasks.receive(SAMPLE.fingerprint, read_sample())
+    tasks.advance("cpu", [spec(epochs=1)], "batched", math.inf, 2)
+    assert torch.get_num_threads() == threads

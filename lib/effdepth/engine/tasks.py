@@ -85,9 +85,11 @@ def receive(name: str, item: Images | Source) -> None:
 def _working(device: str, spec: Spec, threads: int = 1) -> Iterator[None]:
     import torch
 
+    from effdepth.engine.training.devices import idle_cores
+
     if (found := _device(device)).type == "cuda":
         torch.cuda.set_device(found)  # it holds for one thread, and a task may run on any
-    torch.set_num_threads(threads)
+    torch.set_num_threads(max(1, min(threads, idle_cores())) if threads > 1 else 1)
     for source in _SOURCES:
         admit(source)
     try:

@@ -1,5 +1,6 @@
 """Which devices there are, and how a worker sets one up."""
 
+import os
 import platform
 import re
 import threading
@@ -98,6 +99,13 @@ def in_use(device: torch.device) -> Iterator[Callable[[], float]]:
         yield lambda: 1 / len(_ON_GPU)
     finally:
         _ON_GPU.discard(threading.get_ident())
+
+
+def idle_cores() -> int:
+    """Of this process's cores, over the next moment. Threads wait for each other, so one busy core slows them all."""
+    busy = psutil.cpu_percent(0.1, percpu=True)
+    own = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(busy))
+    return round(sum(1 - share / 100 for core, share in enumerate(busy) if core in own))
 
 
 def free_bytes(device: torch.device) -> int:
