@@ -20,9 +20,7 @@ def wall_seconds(threads: int) -> float:
 
 def compare(case: str) -> None:
     ratios = [wall_seconds(2) / wall_seconds(1) for _ in range(3)]
-    print(
-        f"{case}: two threads take {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) of one's time"
-    )
+    print(f"{case}: two take {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) of the time")
 
 
 def main() -> None:

@@ -31,9 +31,7 @@ def main() -> None:
     seconds, whole = time.process_time() - began, (before + one_epoch()) / 2 * attempt.spec.epochs
     if not (isinstance(record, Record) and record.is_witness):
         raise SystemExit("The search found no witness, so its time says nothing.")
-    print(
-        f"A witness: {seconds:.0f} s. An attempt, from two of its epochs: {whole:.0f} s. That is 1/{whole / seconds:.0f}."
-    )
+    print(f"A witness: {seconds:.0f} s. An attempt, from two epochs: {whole:.0f} s. That is 1/{whole / seconds:.0f}.")
 
 
 if __name__ == "__main__":

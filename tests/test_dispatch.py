@@ -200,7 +200,7 @@ def test_each_task_sets_its_threads_card(monkeypatch):
     assert chosen == [torch.device("cuda:1")]
 
 
-@pytest.mark.parametrize(("users", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "active"}, None)])
+@pytest.mark.parametrize(("users", "spins"), [({}, "10000"), ({"OMP_WAIT_POLICY": "active"}, None)])
 def test_a_workers_threads_spin_briefly_unless_the_user_says_otherwise(monkeypatch, users, spins):
     for name, value in users.items():
         monkeypatch.setenv(name, value)

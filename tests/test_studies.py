@@ -120,7 +120,8 @@ def test_reading_a_study_imports_neither_its_module_nor_torch(study):
 runs = effdepth.runs(store="out/store").query("notebooks == ''")
 asked = {"architecture": "mine:build", "dataset": "private.npz"}
 layers = effdepth.layers("what_changes_the_depth", sys.argv[1], parameters=asked)
-print(len(runs.drop_duplicates(["optimizer", "warmup"])), set(layers["warmup"]), set(layers["layer"]), "torch" in sys.modules)"""
+ways = runs.drop_duplicates(["optimizer", "warmup"])
+print(len(ways), set(layers["warmup"]), set(layers["layer"]), "torch" in sys.modules)"""
     assert (
         subprocess.check_output([sys.executable, "-c", script, TINY], cwd=study, text=True) == "4 {0, 2} {1, 2} False\n"
     )

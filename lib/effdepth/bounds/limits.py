@@ -80,8 +80,8 @@ def certify(
             own = _fingerprints(inputs)
             if (shared := trained_on[np.searchsorted(trained_on, own) % len(trained_on)] == own).any():
                 raise EffdepthError(
-                    f"Input {images + shared.argmax():,} of the hold-out set is also in the training set, so its limits "
-                    "would not be true. Remove the shared inputs from the hold-out set."
+                    f"Input {images + shared.argmax():,} of the hold-out set is also in the training set, so the "
+                    "limits would not be true. Remove the shared inputs from the hold-out set."
                 )
             logits = logits_of(taps.run(model, inputs, choose), "certify")
             require_indices(labels, logits, "certify")

@@ -8,6 +8,7 @@ import click
 
 from effdepth.cli import options
 from effdepth.cli.request import Request
+from effdepth.errors import EffdepthError
 from effdepth.store import archive
 
 

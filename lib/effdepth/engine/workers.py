@@ -50,7 +50,7 @@ def _start_worker(lifeline: Connection) -> None:
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")  # with the usual 8, lanes wait in each other's queues
     if "OMP_WAIT_POLICY" not in os.environ:
         # By default a thread spins for milliseconds while it waits, which starves its partner if they share a core.
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
         os.environ.setdefault("KMP_BLOCKTIME", "0")
 
     def watch() -> None:

@@ -70,7 +70,7 @@ def _limits(ax: Axes, table: pd.DataFrame) -> None:
 
 
 def plot(probes: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """NCC error by layer; or, given an `epoch` column, a curve for each layer; or `certify`'s limits. Returns the axes."""
+    """NCC error by layer, or by epoch if the table has that column; or `certify`'s limits. Returns the axes."""
     columns = set(probes) if isinstance(probes, pd.DataFrame) and len(probes) else set()
     has_limits = {"layer", "holdout_error", "error_limit", "disagreement", "added_error_limit"} <= columns
     if not (has_limits or {"layer", "ncc_train_error"} <= columns):
