@@ -70,8 +70,8 @@ def test_bad_input_stops_before_training_with_one_line(arguments, message):
 
 def test_plan_counts_runs_and_gives_a_range_for_the_second_stage(effdepth):
     printed = effdepth("plan", "fig7", "fig8", "table2", "--profile", TINY)[1]
-    assert re.search(r"table2 +12 to 20 +0 .*MLP-3-48 on MNIST sample: splits with m = 100, 12 epochs", printed)
-    assert re.search(r"all +15 to 23 +0 ", printed)
+    assert re.search(r"table2 +12 to 24 +0 .*MLP-3-48 on MNIST sample: splits with m = 100, 12 epochs", printed)
+    assert re.search(r"all +15 to 27 +0 ", printed)
     assert not Path("out").exists()
 
 

@@ -117,9 +117,9 @@ def test_export_and_import_never_overwrite(store):
     home = Store(Path("home"), None)
     home.add(made_up(spec(seed=0)))
     home.add(mine := made_up(spec(seed=1), test_error=0.5))
-    expected = {"new records": 1, "already here": 1, "kept as replicates": 1, "new checkpoints": 1}
-    assert import_runs(home, Path("runs.zip")) == expected
-    assert import_runs(home, Path("runs.zip")) == {"already here": 4}
+    seeds = {"already here": 0, "kept as replicates": 1, "new records": 2, "new checkpoints": 9}
+    assert import_runs(home, Path("runs.zip")) == {what: [spec(seed=seed).key] for what, seed in seeds.items()}
+    assert {what: len(keys) for what, keys in import_runs(home, Path("runs.zip")).items()} == {"already here": 4}
     assert Store(home.root, None).get(spec(seed=1)) == mine
     assert list(home.checkpoint(spec(seed=9).key).tensors["w"]) == [0, 1, 2]
 

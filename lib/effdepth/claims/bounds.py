@@ -17,7 +17,7 @@ def test_errors(clean: pd.DataFrame) -> Ruling:
     if theirs.empty:
         return needs("a network that the paper prints")
     (error, deviation), ours = theirs.loc[0, ["test_error", "test_deviation"]], clean["test_error"].mean()
-    note = f"Measured {ours:.4f}, printed {error:g}. This is 1 of the {len(printed('table1'))} printed networks."
+    note = f"Measured {ours:.3g}, printed {error:g}. This is 1 of the {len(printed('table1'))} printed networks."
     return compare("the gap", abs(ours - error), "≤", max(3 * deviation, 0.1 * error), note)
 
 

@@ -23,7 +23,8 @@ PROBES = {
 
 
 def wrapped(texts: pd.Series, width: int = 28) -> pd.Series:
-    return texts.map({text: textwrap.fill(text, width, break_on_hyphens=False) for text in texts.unique()})
+    tied = texts.str.replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+    return tied.map({text: textwrap.fill(text, width, break_on_hyphens=False) for text in tied.unique()})
 
 
 def by_probe(layers: pd.DataFrame, *probes: str) -> pd.DataFrame:
