@@ -20,7 +20,9 @@ from effdepth.data.standard import read_sample
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.search_run import SearchRun
 from effdepth.experiments.bound import Bound
+from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.experiment import Setup
+from effdepth.experiments.profiles import Profile
 from effdepth.experiments.searches import Searches
 from effdepth.store.checkpoint import Checkpoint
 from effdepth.store.runs import Store
@@ -186,3 +188,8 @@ def test_the_staircase_goes_to_the_next_guess_or_else_to_the_next_depth(store):
     play(experiment, lambda run: made_up(run, 1 if run.random_labels <= {1: 0, 2: 200, 3: 200}[run.depth] else None))
     steps = experiment.searches[["blocks", "guess"]].to_numpy().tolist()
     assert steps == [[1, 0.1], [2, 0.1], [2, 0.2], [2, 0.5], [3, 0.5], [3, 1]]
+
+
+def test_a_search_stands_in_for_nothing():
+    searches = Profile.find("cpu").experiment(NOTEBOOKS["witnesses"], Store(Path("nowhere")))
+    assert set(searches.runs["grade"]) == {"no grade"}

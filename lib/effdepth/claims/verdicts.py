@@ -51,7 +51,7 @@ def _repeats(rule: Rule, rows: pd.DataFrame, runs: pd.DataFrame) -> str:
     parts += ["one seed" if runs["seed"].nunique() == 1 else counted(runs["seed"].nunique(), "seed")]
     if "seed" in rows and rows["seed"].nunique() > 1:
         alone = [rule(own).outcome for _, own in rows.groupby("seed")]
-        parts += [f"holds in {alone.count('holds')}"] if {"holds", "fails"} & set(alone) else []
+        parts += [f"holds for {alone.count('holds')} of them"] if {"holds", "fails"} & set(alone) else []
     return ", ".join(parts)
 
 

@@ -1,4 +1,4 @@
-"""How near a setting is to the paper's. Only the first two grades answer for the paper."""
+"""How near a setting is to the paper's. A stand-in never answers for the paper."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from effdepth.data.images import Facts
 from effdepth.experiments.parameters.schema import RECIPES, Settings
 
-Grade = Literal["paper", "shortened", "stand-in"]
+Grade = Literal["no grade", "paper", "shortened", "stand-in"]  # mathematics and witnesses need none
 SHORTEST = 200  # epochs; by then the paper's rate has been at its last value for 40
 # Repeats may differ, and so may precision, which the paper doesn't state.
 _ALIKE = ("architecture", "width", "batch_size", "learning_rate", "milestones", "decay", "weight_decay")
@@ -35,5 +35,4 @@ def best(grades: Iterable[Grade]) -> Grade:
 
 
 def worst(grades: Sequence[Grade]) -> Grade:
-    """A result that needs no training has "no grade"."""
-    return max(grades, key=("no grade", *get_args(Grade)).index)
+    return max(grades, key=get_args(Grade).index)

@@ -22,7 +22,7 @@ _NOT_COMPARED = ("recipe", "device", "architecture", "width")
 def _grade_words(experiment: Experiment) -> str:
     """One grade, or where the settings differ, which have the better ones."""
     if len(found := {setting.grade for setting in experiment.settings}) == 1:
-        return found.pop()
+        return found.pop().replace("no grade", "none is needed")
     if len({(each.facts, each.values.family) for each in experiment.settings}) == 1:  # their labels would be long
         counts = Counter(each.grade for each in experiment.settings)
         return "; ".join(f"{grade} for {counted(count, 'setting')}" for grade, count in counts.items())

@@ -11,6 +11,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from effdepth.bounds.trials import FITS
+
 if TYPE_CHECKING:
     from seaborn import FacetGrid
 
@@ -38,7 +40,10 @@ def by_probe(layers: pd.DataFrame, *probes: str) -> pd.DataFrame:
     if layers["noise"].any():
         parts.append((100 * layers["noise"]).map("{:g}% noise".format))
     title = parts[0].str.cat(parts[1:], sep=", ") if parts[1:] else parts[0]
-    rows = layers.assign(title=wrapped(title.where(layers["fits"], title + " (" + layers["status"] + ")")))
+    is_dead = layers["status"] == "dead"
+    fits = layers["fits"] & (layers.groupby("key")["train_error"].transform("last") <= FITS)
+    marked = title + " (" + layers["status"].replace("fits", "did not fit") + ")"
+    rows = layers.assign(title=wrapped(title.where(fits, marked)), fits=fits if fits.any() else ~is_dead)
     kept = ["title", "key", "fits", "epsilon", "epoch", "layer", "train_error", "test_error"]
     rows = rows.melt(kept, list(probes), var_name="probe")
     own = {"ncc_train_error": rows["train_error"], "ncc_test_error": rows["test_error"]}
@@ -65,7 +70,7 @@ def error_axis(ax: Axes, tolerances: Iterable[float] = ()) -> None:
 
 
 def dress(grid: "FacetGrid", rows: pd.DataFrame, tolerances: Iterable[float] = ()) -> None:
-    """Give each panel of a grid of `by_probe`'s rows the axis of its probe. Only networks that count set its limits."""
+    """Give each panel of a grid of `by_probe`'s rows the axis of its probe. Networks that fit set its limits."""
     counting = rows[rows["fits"]] if rows["fits"].any() else rows
     for facet, ax in grid.axes_dict.items():
         probe, title = facet if isinstance(facet, tuple) else (facet, "")
