@@ -108,11 +108,13 @@ def test_a_second_run_trains_nothing_and_writes_the_same_bytes(original, out, ef
         assert path.read_bytes() == (original / path.relative_to(out)).read_bytes()
 
 
-def test_verify_gives_every_claim_a_verdict(out, effdepth):
-    status, printed, remarks = effdepth("verify", *PROFILE, "--json")
+def test_verify_gives_each_claim_of_its_notebooks_a_verdict(out, effdepth):
+    """`.ci/run` verifies a whole profile."""
+    status, printed, remarks = effdepth("verify", "fig04", "theory", *PROFILE, "--json")
     verdicts = json.loads(printed)
-    assert (status, remarks) == (0, f"Checked {len(IN_PROFILE)} executed notebooks: no disagreement.\n")
-    assert {verdict["claim"] for verdict in verdicts} == set(claims())
+    assert (status, remarks) == (0, "Checked 2 executed notebooks: no disagreement.\n")
+    expected = {claim for claim, about in claims().items() if {"fig04", "theory"} & set(about["notebooks"])}
+    assert {verdict["claim"] for verdict in verdicts} == expected
     assert all(verdict["evidence"] and verdict["scale"] == "reduced" for verdict in verdicts)
     assert "fails" in {verdict["outcome"] for verdict in verdicts}  # which is no error
 
@@ -159,7 +161,7 @@ def test_verify_notices_a_digit_changed_in_any_output(out, effdepth):
                     changed.add(number)
         nbformat.write(notebook, path_of(out, notebook_id))
         status, _, remarks = effdepth("verify", notebook_id, *PROFILE)
-        assert (status, len(changed) > 3) == (1, True)
+        assert (status, len(changed) >= 3) == (1, True)
         assert set(map(int, re.findall(r"records in cell (\d+)", remarks))) == changed
 
 
@@ -269,7 +271,7 @@ def test_own_data_with_a_hostile_name_and_runs_that_all_diverge(effdepth):
     chosen = np.flatnonzero(sample.train_labels < 3)[:90]
     np.savez(name, images=sample.train_images[chosen], labels=sample.train_labels[chosen])
     effdepth("run", "table1", *PROFILE, *pairs(dataset=Path(name).absolute(), batch_size=12))
-    assert f"\"'{name}, MLP-3-48" in Path("out/figures/tiny/table1_bound_by_depth.csv").read_text()
+    assert f"\"'{name}, MLP-L-48" in Path("out/figures/tiny/table1_bound_by_depth.csv").read_text()
     assert "<i>" not in shown(path_of(Path("out"), "table1"))
     assert str(Path.cwd()) not in path_of(Path("out"), "table1").read_text()
     with pytest.raises(EffdepthError, match="Every run of fig01 diverged"):

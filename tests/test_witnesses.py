@@ -192,4 +192,4 @@ def test_the_staircase_goes_to_the_next_guess_or_else_to_the_next_depth(store):
 
 def test_a_search_stands_in_for_nothing():
     searches = Profile.find("cpu").experiment(NOTEBOOKS["witnesses"], Store(Path("nowhere")))
-    assert set(searches.runs["grade"]) == {"no grade"}
+    assert {setting.grade for setting in searches.settings} == {"no grade"}

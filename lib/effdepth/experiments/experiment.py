@@ -319,7 +319,7 @@ class Experiment:
                 row |= {"train_error": last.train_error, "test_error": last.test_error} | ending.log10_bounds
                 row |= {"effective_depth": depth_of(record, epsilon), "other_point_depth": other.depth(epsilon)}
             rows.append(row)
-        return pd.DataFrame(rows).astype(dict.fromkeys(numbers, float))
+        return pd.DataFrame(rows, columns=None if rows else numbers).astype(dict.fromkeys(numbers, float))
 
     def _by_layer(self, chosen: Callable[[Record], Iterable[tuple[Measurement, ProbePoint, Layers]]]) -> pd.DataFrame:
         described, rows, probes = list(self._described()), [], list(Layers.model_fields)
