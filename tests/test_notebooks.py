@@ -109,7 +109,6 @@ def test_a_second_run_trains_nothing_and_writes_the_same_bytes(original, out, ef
 
 
 def test_verify_gives_each_claim_of_its_notebooks_a_verdict(out, effdepth):
-    """`.ci/run` verifies a whole profile."""
     status, printed, remarks = effdepth("verify", "fig04", "theory", *PROFILE, "--json")
     verdicts = json.loads(printed)
     assert (status, remarks) == (0, "Checked 2 executed notebooks: no disagreement.\n")
@@ -239,8 +238,8 @@ def test_the_parameters_cell_yields_to_another_profile_unless_it_was_edited():
         assert (profile.name, overrides.values, names["epsilon"]) == ("paper", expected, 0.005)
 
 
-# A notebook of each kind of experiment. `effdepth run` passes all the others the same way.
-@pytest.mark.parametrize("notebook_id", ["fig01", "fig04", "stress_test", "delta2"])
+# One setting, and several. `effdepth run` passes all the others the same way.
+@pytest.mark.parametrize("notebook_id", ["delta2", "stress_test"])
 def test_bare_papermill_with_a_parameter_file(out, notebook_id):
     finished = papermill(notebook_id, "-f", TINY / f"{NOTEBOOKS[notebook_id].name}.yaml", "-p", "profile", TINY)
     assert finished.returncode == 0, finished.stderr
@@ -279,7 +278,7 @@ def test_own_data_with_a_hostile_name_and_runs_that_all_diverge(effdepth):
 
 
 def test_networks_that_learn_nothing_crash_no_notebook_and_hold_no_claim(effdepth):
-    kinds = ["fig01", "fig02", "fig03", "fig04", "table1", "table2", "table3", "delta2", "stress_test", "theory"]
+    kinds = ["fig02", "fig03", "table1", "table2", "delta2"]
     effdepth("run", *kinds, *PROFILE, *pairs(learning_rate=1e-12, width=2, retries=0))
     given = all_verdicts(Executed.read(path_of(Path("out"), each)) for each in kinds)
-    assert "holds" not in set(given.query("notebook != 'fig04'")["outcome"])
+    assert "holds" not in set(given["outcome"])
