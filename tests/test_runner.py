@@ -33,7 +33,7 @@ def run(monkeypatch):
 
     def call(*sources):
         notebook = catalogue.Notebook("made_up", "", "A test")
-        notebook.source.parent.mkdir()
+        notebook.source.parent.mkdir(exist_ok=True)
         cells = [nbformat.v4.new_code_cell(source) for source in (DRAW, *sources)]
         nbformat.write(
             nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}}), notebook.source
@@ -68,10 +68,17 @@ def test_another_pythons_kernel_does_not_win(run, monkeypatch):
     assert FIGURE.read_text() == "new"
 
 
+def test_a_notebook_inherits_nothing_from_an_earlier_one(run, monkeypatch):
+    run("import matplotlib; matplotlib.rcParams['font.size'] = 31; os.environ['LEFT'] = 'behind'")
+    monkeypatch.setenv("GIVEN", "later")
+    asked = "import matplotlib; print(matplotlib.rcParams['font.size'], os.getenv('LEFT'), os.getenv('GIVEN'))"
+    assert nbformat.read(run(asked), 4).cells[-1].outputs[0].text == "10.0 None later\n"
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 def test_no_kernel_outlives_the_command(how):
     process = start("run", "summary", "tutorial", "--profile", TINY)
-    wait_until(lambda: psutil.Process(process.pid).children())
+    wait_until(lambda: any(child.children() for child in psutil.Process(process.pid).children()))
     kernels = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(how)
     assert "Traceback" not in process.communicate(timeout=60)[0]

@@ -3,21 +3,17 @@
 import logging
 import os
 import re
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
-import psutil
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
 from effdepth.errors import EffdepthError
@@ -25,22 +21,9 @@ from effdepth.experiments.catalogue import Notebook
 from effdepth.experiments.profiles import FOLDER_VARIABLE, Profile
 from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically, write_together
 from effdepth.notebook.markup import relink
+from effdepth.publish.kernels import kernel_manager, kill_kernels
 
-_LONGEST_SOCKET_PATH = 90
 logging.getLogger("papermill").setLevel(logging.CRITICAL)  # what goes wrong is reported from here
-
-
-def _kernel_manager(environment: dict[str, str], scratch: Path) -> type[AsyncKernelManager]:
-    class OwnKernel(AsyncKernelManager):
-        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-            # With no folders to search, the only `python3` kernel is that of the running interpreter.
-            self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
-            if os.name == "posix" and len(os.fsencode(scratch)) < _LONGEST_SOCKET_PATH:
-                self.transport, self.ip = "ipc", str(scratch / "k")  # kernels can't race for ports
-            # What a cell prints is in the notebook. The kernel's own stream only has its shutdown chatter.
-            await super().start_kernel(**options | {"env": environment, "stderr": subprocess.DEVNULL})
-
-    return OwnKernel
 
 
 def _settled(outputs: list[nbformat.NotebookNode]) -> Iterator[nbformat.NotebookNode]:
@@ -91,7 +74,7 @@ def execute_apart(
                 {"profile": profile.name, **parameters},
                 kernel_name="python3",
                 progress_bar=False,
-                kernel_manager_class=_kernel_manager(environment, scratch),
+                kernel_manager_class=kernel_manager(environment, scratch),
             )
         except papermill.PapermillExecutionError as error:
             if error.ename == EffdepthError.__name__:
@@ -139,7 +122,7 @@ def kernel_pool(jobs: int) -> Iterator[Callable[..., Future[Any]]]:
         except BaseException:
             threads.shutdown(wait=False, cancel_futures=True)
             while not all(future.done() for future in futures):  # a kernel may be just starting
-                _kill_kernels()
+                kill_kernels()
                 time.sleep(0.1)
             raise
 
@@ -161,11 +144,3 @@ def execute_all(
                 failures.append(str(error))
     if failures:
         raise EffdepthError("\n".join(dict.fromkeys(failures)))
-
-
-def _kill_kernels() -> None:
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            if "ipykernel_launcher" in child.cmdline():
-                for process in (*child.children(recursive=True), child):
-                    process.kill()

@@ -1,0 +1,10 @@
+"""What nearly every notebook imports. The process from which kernels are forked imports it once, for all of them."""
+
+import os
+import sys
+from importlib import import_module
+
+sys.path[:] = filter(None, sys.path)  # or a user's own code.py would take the place of Python's
+os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")  # as a kernel does at its start
+for name in ("ipykernel.kernelapp", "pyarrow.parquet", "seaborn", "effdepth.notebook.summary"):
+    import_module(name)
