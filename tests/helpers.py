@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import pandas as pd
 import psutil
 
 from effdepth.bounds.norms import NAMES
@@ -16,6 +17,10 @@ from effdepth.store.record import NO_LAYERS, Ending, Found, Layers, Measurement,
 ROOT = Path(__file__).parents[1]
 TINY = ROOT / "tests" / "tiny"
 COMMAND = [sys.executable, "-m", "effdepth"]
+
+
+def all_verdicts(executed):
+    return pd.concat([each.frame("verdicts") for each in executed], ignore_index=True)
 
 
 def spec(**changes):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, spec
+from helpers import ROOT, all_verdicts, spec
 
 from effdepth.claims.answers import answers
 from effdepth.data.standard import read_sample
@@ -14,7 +14,6 @@ from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.experiments.profiles import BUILT_IN, Profile
 from effdepth.notebook.scraps import Executed
-from effdepth.notebook.summary import all_verdicts
 from effdepth.store.archive import import_runs
 from effdepth.store.runs import Store
 

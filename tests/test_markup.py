@@ -1,21 +1,26 @@
 """A user's text stays text."""
 
 import pandas as pd
+from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
 
 from effdepth.notebook import markup
-from effdepth.publish.report import _prose
 
 TABLE = pd.DataFrame({"name": ["=1+1 | <b>$x_1$</b> [a](b) 5% \\input"], "δ²": [-0.5]})
 
 
-def test_markdown_and_html():
-    html = _prose(markup.to_markdown(TABLE), set())
-    assert ">=1+1 | &lt;b&gt;$x_1$&lt;/b&gt; [a](b) 5% \\input</td>" in html
-    assert "<math" not in html
+def test_markdown():
+    html = MarkdownIt().enable("table").render(markup.to_markdown(TABLE))
+    assert BeautifulSoup(html, "html.parser").td.text == TABLE["name"][0]
+
+
+def test_a_link_names_a_heading_as_jupyter_does():
+    link = markup.Link("[1]", "a", "MNIST, p = 0.1 (x)")
+    assert str(link) == r"[\[1\]](a.ipynb#MNIST%2C-p-%3D-0.1-%28x%29)"
 
 
 def test_links_to_absent_notebooks_become_text():
-    assert markup.relink("[One](a.ipynb), [$x$](b.ipynb)", ["a"], "html") == "[One](a.html), $x$"
+    assert markup.relink(r"[One](a.ipynb#x), [\[$x$\]](b.ipynb#y)", ["a"]) == r"[One](a.ipynb#x), \[$x$\]"
 
 
 def test_csv_holds_no_formula_and_keeps_its_numbers():

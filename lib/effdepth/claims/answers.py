@@ -8,10 +8,6 @@ from effdepth.claims.verdicts import claims, evidence
 from effdepth.experiments import grades
 from effdepth.wording import listed
 
-SETTLED = (
-    "The rules and their tolerances are this project's own. All were settled after some results had been seen, and "
-    "several were revised after their own."
-)
 _TALLY = {
     "holds": "hold",
     "fails": "fail",

@@ -25,6 +25,10 @@ def claims() -> dict[str, dict[str, Any]]:
     return yaml.safe_load((BUNDLED / "parameters" / "claims.yaml").read_text(encoding="utf-8"))
 
 
+def statement(claim: str) -> str:
+    return claims().get(claim, {}).get("statement", claim)
+
+
 def claim_of(rule: Rule) -> str:
     return rule.__name__.replace("_", "-")
 

@@ -10,7 +10,7 @@ from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.data.named import NAMED
 from effdepth.errors import EffdepthError
 from effdepth.experiments import grades
-from effdepth.experiments.experiment import Experiment, Setup, depth_of
+from effdepth.experiments.experiment import Experiment, Setup, depth_of, status_of
 from effdepth.probes.depth import EPSILON
 from effdepth.spec import Spec
 from effdepth.store.record import Layers, Record, are_alike
@@ -68,6 +68,17 @@ def _rows(experiment: Experiment) -> Iterator[dict[str, Any]]:
 def run_rows(experiment: Experiment) -> pd.DataFrame:
     """A row for each run that the experiment needs, whether it is recorded or not."""
     return _frame(_rows(experiment))
+
+
+def short_rows(experiment: Experiment) -> pd.DataFrame:
+    """What an executed notebook keeps of each run: which it is, the digest of its record, and how it was judged."""
+    rows = []
+    for setting, spec, _ in {run.spec.key: run for run in experiment.needed()}.values():
+        row = run_row(spec, record := experiment.record(spec), setting)
+        row |= {"digest": record.digest, "random_labels": spec.random_labels}
+        rows.append(row | ({"status": status_of(setting, record)} if record.ending and record.ending.points else {}))
+    columns = ["key", "digest", "data", "network", "split", "random_labels", "seed", "status", "grade", "epsilon"]
+    return pd.DataFrame(rows)[columns].replace({"status": {"fits": "finished"}})
 
 
 def all_run_rows(experiments: Mapping[str, Experiment], others: Iterable[Record] = ()) -> pd.DataFrame:

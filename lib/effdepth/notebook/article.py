@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 import scrapbook
@@ -39,8 +40,14 @@ def show(*paragraphs: str) -> None:
 
 def captioned(caption: str, profile: str, name: str, ending: str) -> str:
     """A caption with a link to its file, as seen from an executed notebook."""
-    folder = figures_folder(Path("../../.."), profile).as_posix().replace(" ", "%20")
+    folder = quote(figures_folder(Path("../../.."), profile).as_posix())
     return f"*{escape(caption)}* [{ending.upper()}]({folder}/{name}.{ending})"
+
+
+def verdict_line(verdict: Any) -> str:
+    extent = "; ".join(filter(None, [verdict.grade, verdict.repeats]))
+    subject = f": {verdict.subject} ({extent})" if verdict.subject else ""
+    return f"- **{verdict.outcome}**{escape(f'{subject}. {verdicts.evidence(verdict)}')}"
 
 
 class Article:
@@ -59,18 +66,11 @@ class Article:
         is_customised = not self._profile.file(self._notebook).exists()
         is_customised = is_customised or parameters != self._profile.experiment(self._notebook, store).parameters()
         self._about: dict[str, Any] = {"profile": self._profile.name, "is_customised": is_customised}
-        self._about |= {
-            "parameters": parameters,
-            "scale": "",
-            "figures": {},
-            "tables": {},
-            "findings": [],
-            "others": [],
-        }
+        self._about |= {"parameters": parameters, "scale": "", "others": []}
+        self._about |= {"figures": {}, "tables": {}, "findings": [], "rules": {}}
         self._verdicts, self._digest = [verdicts.not_run([], "")], hashlib.sha256()
         plt.style.use(unset_style())
-        if self._profile.is_demonstration:
-            show(header.DEMONSTRATION)
+        self._lead = display(Markdown(header.DEMONSTRATION if self._profile.is_demonstration else ""), display_id=True)
 
     def experiment(self) -> Any:
         """The notebook's experiment, with every run in hand. Those that are missing are trained first."""
@@ -157,11 +157,11 @@ class Article:
         counts = pd.Series({spec.key: spec.dataset for spec in papers}).value_counts()
         self._verdicts.append(given.assign(paper_runs=given["dataset"].map(counts).fillna(counts.iloc[0])))
         claim = verdicts.claim_of(rule)
-        statement = verdicts.claims().get(claim, {}).get("statement", claim)
+        statement = verdicts.statement(claim)
         source = "" if rule.__module__ == "__main__" else f"```python\n{inspect.getsource(rule)}```"
-        table = given.assign(evidence=[verdicts.evidence(each) for each in given.itertuples()])
-        table = markup.to_markdown(table[["subject", "outcome", "evidence", "grade", "repeats"]])
-        show(f"### {escape(statement)}", f"The rule `{claim}`: {escape(inspect.getdoc(rule) or '')}", source, table)
+        self._about["rules"][claim] = words = inspect.getdoc(rule) or ""
+        lines = "\n".join(map(verdict_line, given.itertuples()))
+        show(f"### {escape(statement)}", f"The rule `{claim}`: {escape(words)}", source, lines)
 
     def close(self) -> None:
         """Show the runs behind the results, and glue the verdicts and what the summaries need to know."""
@@ -175,9 +175,9 @@ class Article:
             show("**Trained again.** Replicates never replace a record.", markup.to_markdown(again))
         given = pd.concat(self._verdicts[1:] or self._verdicts, ignore_index=True).assign(notebook=self._notebook.id)
         glue_frame("verdicts", given[verdicts.COLUMNS].astype({"runs": int, "paper_runs": int}))
-        glue_frame(
-            "runs", pd.DataFrame([(each.key, each.digest) for each in experiment.records()], columns=["key", "digest"])
-        )
+        glue_frame("runs", listing.short_rows(experiment))
+        if len(given) and self._lead:
+            self._lead.update(Markdown(header.in_short(self._notebook, given)))
         self._about |= {
             "grade": grades.best(each.grade for each in experiment.settings),
             "minutes": header.minutes(experiment),

@@ -5,16 +5,21 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from effdepth.claims.verdicts import statement
 from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
 from effdepth.experiments.experiment import Experiment, Setup
 from effdepth.experiments.parameters.schema import NAMES
-from effdepth.notebook.markup import escape, to_markdown
+from effdepth.notebook.markup import Link, escape, to_markdown
 from effdepth.wording import counted, listed
 
 DEMONSTRATION = (
     "**This is a demonstration.** The quick profile is tuned to show the argument in minutes, "
     "with small networks and few repeats. It gives no verdict on the paper."
 )
+_GRADES = {
+    "stand-in": "A stand-in has other data, networks or training than the paper's. It answers no claim.",
+    "shortened": "Shortened is the paper's own network and data, with fewer epochs.",
+}
 # A recipe shows in what it sets, and a device changes only the rounding.
 _NOT_COMPARED = ("recipe", "device", "architecture", "width")
 
@@ -76,7 +81,8 @@ def differences(experiment: Experiment, paper: Experiment) -> pd.DataFrame:
 def paragraphs(notebook: Notebook, experiment: Experiment, paper: Experiment | None) -> Iterator[str]:
     """In Markdown: what was read, the scale, the dead runs, and how the settings differ from the paper's."""
     yield from map(escape, experiment.accounts)
-    yield f"**Scale.** {escape(scale_line(experiment))}"
+    meanings = (words for grade, words in _GRADES.items() if grade in {each.grade for each in experiment.settings})
+    yield " ".join(["**Scale.**", escape(scale_line(experiment)), *meanings])
     if dead := _dead(experiment):
         keys = ", ".join(f"`{key}`" for key in dead[:20])
         yield f"**Dead**, since diverged or no better than guessing, and so evidence of nothing: {keys}."
@@ -84,6 +90,15 @@ def paragraphs(notebook: Notebook, experiment: Experiment, paper: Experiment | N
         yardstick = NOTEBOOKS[notebook.compared_with or notebook.id]
         whose = f"the paper's own for {yardstick.item}" if yardstick.is_papers else "the full ones"
         yield f"These settings differ from {whose}:\n\n{to_markdown(different)}"
+
+
+def in_short(notebook: Notebook, verdicts: pd.DataFrame) -> str:
+    """A line for each claim, which leads to its rule."""
+    lines = ["**The verdicts, in short**\n"]
+    for claim, own in verdicts.groupby("claim", sort=False):
+        outcomes = (own["outcome"] + (" (" + own["grade"] + ")").where(own["outcome"] != "not run", "")).unique()
+        lines.append(f"- {Link(statement(claim), notebook.name, statement(claim))}: {'; '.join(outcomes)}")
+    return "\n".join(lines)
 
 
 def minutes(experiment: Experiment) -> dict[str, float]:

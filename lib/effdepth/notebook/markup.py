@@ -2,7 +2,9 @@
 
 import html
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
+from dataclasses import dataclass
+from urllib.parse import quote
 
 import pandas as pd
 from tabulate import tabulate
@@ -35,13 +37,23 @@ def escape(text: str) -> str:
     return text.replace("$", "<span>$</span>")  # a span keeps MathJax from pairing two of them
 
 
-def relink(markdown: str, present: Collection[str], ending: str = "ipynb") -> str:
-    """Point links to notebooks at files with `ending`. A link to one that isn't `present` becomes plain text."""
-    return re.sub(
-        r"(?<!\\)\[([^][]+)\]\((\w+)\.ipynb\)",
-        lambda link: f"[{link[1]}]({link[2]}.{ending})" if link[2] in present else link[1],
-        markdown,
-    )
+@dataclass(frozen=True)
+class Link:
+    """A link to a notebook, or to a heading in it. It may be a cell of a table's view."""
+
+    text: str
+    notebook: str
+    heading: str = ""
+
+    def __str__(self) -> str:
+        place = quote("-".join(self.heading.split()), safe="")  # as Jupyter names a heading
+        return f"[{escape(self.text)}]({self.notebook}.ipynb{'#' * bool(place)}{place})"
+
+
+def relink(markdown: str, present: Collection[str]) -> str:
+    """A link to a notebook that isn't `present` becomes plain text."""
+    pattern = r"(?<!\\)\[((?:[^][\\]|\\.)+)\]\(([\w./]+)\.ipynb[^)]*\)"
+    return re.sub(pattern, lambda link: link[0] if link[2] in present else link[1], markdown)
 
 
 def as_text(value: object, missing: str = "") -> str:
@@ -62,15 +74,15 @@ def _is_numeric(table: pd.DataFrame) -> list[bool]:
     return [pd.api.types.is_any_real_numeric_dtype(kind) for kind in table.dtypes]
 
 
-def markdown_rows(header: Sequence[str], body: Iterable[Sequence[str]], right: Collection[int] = ()) -> str:
-    """A table whose cells are Markdown already. It isn't padded, since notebooks hold each table several times."""
-    rule = ["--:" if index in right else ":--" for index in range(len(header))]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
-
-
 def to_markdown(table: pd.DataFrame, missing: str = "") -> str:
-    header, *body = ([escape(cell) for cell in row] for row in _rows(table, missing))
-    return markdown_rows(header, body, [index for index, numeric in enumerate(_is_numeric(table)) if numeric])
+    """It isn't padded, since notebooks hold each table several times."""
+    header = [escape(name) for name in _rows(table[:0])[0]]
+    rule = ["--:" if numeric else ":--" for numeric in _is_numeric(table)]
+    body = (
+        [str(cell) if isinstance(cell, Link) else escape(as_text(cell, missing)) for cell in row]
+        for row in table.itertuples(False)
+    )
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
 
 
 def to_csv(table: pd.DataFrame) -> str:

@@ -74,7 +74,8 @@ def dress(grid: "FacetGrid", rows: pd.DataFrame, tolerances: Iterable[float] = (
     counting = rows[rows["fits"]] if rows["fits"].any() else rows
     for facet, ax in grid.axes_dict.items():
         probe, title = facet if isinstance(facet, tuple) else (facet, "")
-        values = counting.loc[(counting["probe"] == probe) & (counting["value"] > 0), "value"]
+        values = counting.loc[counting["probe"] == probe, ["value", "own_error"]].stack()
+        values = values[values > 0]
         if probe == "ncc_train_error":
             error_axis(ax, tolerances)
         elif len(values):

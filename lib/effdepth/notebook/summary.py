@@ -1,38 +1,23 @@
 """`Summary`: a profile's executed notebooks, as the summary notebooks read them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
 import scrapbook
 
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.files import Folders, executed_folder
-from effdepth.notebook.article import show
 from effdepth.notebook.header import DEMONSTRATION
-from effdepth.notebook.markup import escape, markdown_rows
+from effdepth.notebook.markup import escape
 from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import Executed
 from effdepth.wording import counted, listed
 
 
-def all_verdicts(executed: Iterable[Executed]) -> pd.DataFrame:
-    return pd.concat([each.frame("verdicts") for each in executed], ignore_index=True)
-
-
-def answer_table(answers: pd.DataFrame, folder: str = "") -> str:
-    """The decided claims first. Each links to the notebooks behind it, in `folder`."""
-    rows = []
-    for each in sorted(answers.itertuples(), key=lambda each: each.answer in ("undecided", "not run")):
-        links = (f"[{NOTEBOOKS[name].label}]({folder}{NOTEBOOKS[name].name}.ipynb)" for name in each.notebooks.split())
-        rows.append([escape(each.statement), f"**{each.answer}**", escape(each.evidence), ", ".join(links)])
-    return markdown_rows(["Claim", "Answer", "The deciding number", "Evidence"], rows)
-
-
 class Summary:
     def __init__(self, notebook_id: str, namespace: Mapping[str, Any]) -> None:
-        """Read the profile's executed notebooks, and say which are missing."""
+        """Read the profile's executed notebooks, and say in `extent` which are missing."""
         profile, _ = read_parameters(NOTEBOOKS[notebook_id], namespace)
         folder = executed_folder(Folders.find().out, profile.name)
         paths = {each: folder / each.source.name for each in NOTEBOOKS.values() if each.experiment}
@@ -58,10 +43,10 @@ class Summary:
         ]
         self.is_shipped = profile.name == "cpu" and not (missing or changed)
         runs = {key for executed in self.executed.values() for key in executed.frame("runs")["key"]}
-        show(
+        self.extent = [
             DEMONSTRATION if profile.is_demonstration else "",
             f"Profile **{escape(profile.name)}**: {counted(len(self.executed), 'notebook')}, "
             f"resting on {counted(len(runs), 'run')}.",
             f"**Missing**, since not executed: {listed(missing)}." if missing else "",
             f"**Made with other parameters than the profile's:** {listed(changed)}." if changed else "",
-        )
+        ]
