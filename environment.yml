@@ -11,12 +11,12 @@ dependencies:
   - dask-jobqueue
   - distributed
   - filelock
+  - furo
   - ipykernel
-  - jinja2
   - joblib
   - jupyter
-  - markdown-it-py
   - matplotlib-base
+  - myst-nb
   - numpy>=2
   - pandas
   - papermill
@@ -30,6 +30,7 @@ dependencies:
   - scipy
   - seaborn
   - six
+  - sphinx
   - tabulate
   - tqdm
   - pip

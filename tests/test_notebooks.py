@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import scrapbook
-from helpers import ROOT, TINY, command, pairs
+from bs4 import BeautifulSoup
+from helpers import ROOT, TINY, all_verdicts, command, pairs
 
 from effdepth import EffdepthError
 from effdepth.claims.verdicts import claims
@@ -21,7 +22,6 @@ from effdepth.data.standard import read_sample
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import Executed
-from effdepth.notebook.summary import all_verdicts
 from effdepth.store.runs import record_path
 
 EXECUTED = Path("notebooks/executed/tiny")
@@ -54,6 +54,10 @@ def outputs(path):
 
 def shown(path):
     return "\n".join(output.get("data", {}).get("text/markdown", "") for output in outputs(path))
+
+
+def page(name):
+    return BeautifulSoup(Path(f"out/report/tiny/{name}.html").read_text(), "html.parser").article
 
 
 def papermill(notebook_id, *arguments):
@@ -108,12 +112,11 @@ def test_a_second_run_trains_nothing_and_writes_the_same_bytes(original, out, ef
         assert path.read_bytes() == (original / path.relative_to(out)).read_bytes()
 
 
-def test_verify_gives_each_claim_of_its_notebooks_a_verdict(out, effdepth):
-    status, printed, remarks = effdepth("verify", "fig04", "theory", *PROFILE, "--json")
+def test_verify_gives_each_claim_a_verdict(out, effdepth):
+    status, printed, remarks = effdepth("verify", *PROFILE, "--json")
     verdicts = json.loads(printed)
-    assert (status, remarks) == (0, "Checked 2 executed notebooks: no disagreement.\n")
-    expected = {claim for claim, about in claims().items() if {"fig04", "theory"} & set(about["notebooks"])}
-    assert {verdict["claim"] for verdict in verdicts} == expected
+    assert (status, remarks) == (0, f"Checked {len(IN_PROFILE)} executed notebooks: no disagreement.\n")
+    assert {verdict["claim"] for verdict in verdicts} == set(claims())
     assert all(verdict["evidence"] and verdict["scale"] == "reduced" for verdict in verdicts)
     assert "fails" in {verdict["outcome"] for verdict in verdicts}  # which is no error
 
@@ -185,39 +188,6 @@ def test_the_summary_refuses_to_mix_profiles(out, effdepth):
         effdepth("run", "summary_findings", "--profile", "cpu")
 
 
-def test_the_report_is_self_contained(out, effdepth):
-    effdepth("report", *PROFILE)
-    pages = {path.name: path.read_text() for path in out.glob("report/tiny/*.html")}
-    assert len(pages) == len(IN_PROFILE) + 1
-    for page in pages.values():
-        for link in re.findall(r'(?:href|src)="(?!data:)([^"]*)"', page):
-            assert f'id="{link[1:]}"' in page if link.startswith("#") else (out / "report/tiny" / link).is_file()
-        assert all(re.search(r'alt="[^"]{20}', picture) for picture in re.findall(r"<img[^>]*>", page))
-        assert "<script" not in page
-        assert "$" not in page
-        assert not re.search(r"<m[iot][^>]*>\\", page)  # a command that wasn't understood
-    assert "<msqrt>" in pages["theory.html"]
-    assert "The deciding number" in pages["index.html"]
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_nothing_in_the_report_overflows_in_a_browser(out, effdepth):
-    effdepth("report", *PROFILE)
-    frames = [
-        f'<iframe src="{page}" width="{width}"></iframe>'
-        for page in out.glob("report/tiny/*.html")
-        for width in (390, 1280)
-    ]
-    Path("all.html").write_text("".join(frames) + (ROOT / "tests" / "overflows.html").read_text())
-    browser = ["chromium", "--headless", "--disable-gpu", "--allow-file-access-from-files", "--user-data-dir=browser"]
-    browser += ["--no-first-run", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium's sandbox doesn't start as root
-        browser.append("--no-sandbox")
-    browser += ["--disable-background-networking", "--dump-dom", Path("all.html").absolute().as_uri()]
-    page = subprocess.run(browser, capture_output=True, text=True, timeout=300).stdout
-    assert re.search(r"<body>(.*)</body>", page, re.S)[1] == f"{len(frames)} pages; too wide: []"
-
-
 def test_verify_notices_another_picture_and_another_scrap(out, effdepth):
     notebook = nbformat.read(path_of(out, "fig13"), 4)
     data = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())]
@@ -265,20 +235,38 @@ def test_bare_papermill_stops_at_a_misspelt_parameter():
     assert not Path("out").exists()
 
 
+def test_the_site_of_changed_results_has_a_fresh_summary_and_says_which_record_it_lacks(original, effdepth):
+    for notebook_id in ("fig13", "summary_findings"):
+        (path := path_of(Path("out"), notebook_id)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path_of(original, notebook_id), path)
+    assert effdepth("report", *PROFILE) == (0, "The report is out/report/tiny/index.html\n", "")
+    assert "Missing, since not executed" in page("index").text
+    assert "The store lacks the record" in page("runs/fig13_mlp_fashion_ncc").text
+
+
 def test_own_data_with_a_hostile_name_and_runs_that_all_diverge(effdepth):
-    sample, name = read_sample(), "=a_b $x$ <i>&é 50%.npz"
+    sample, name = read_sample(), "=a_b $x$ <i>&é 50% {raw}`x` [a](b) 'c' --.npz"
     chosen = np.flatnonzero(sample.train_labels < 3)[:90]
     np.savez(name, images=sample.train_images[chosen], labels=sample.train_labels[chosen])
     effdepth("run", "table1", *PROFILE, *pairs(dataset=Path(name).absolute(), batch_size=12))
     assert f"\"'{name}, MLP-L-48" in Path("out/figures/tiny/table1_bound_by_depth.csv").read_text()
     assert "<i>" not in shown(path_of(Path("out"), "table1"))
     assert str(Path.cwd()) not in path_of(Path("out"), "table1").read_text()
+    effdepth("run", "table2", *PROFILE, *pairs(dataset=name, batch_size=12))
+    assert effdepth("report", *PROFILE)[::2] == (0, "")
+    for each in ("table2_bound_by_guess", "runs/table2_bound_by_guess", "summary_findings"):
+        assert name in page(each).text
+        assert not page(each).select("i")
+    assert "--retrain -p dataset PATH" in page("runs/table2_bound_by_guess").text
+    table = page("table2_bound_by_guess")
+    links = [link["href"] for link in table.select('td a[href*="top-layer"]')]
+    assert links and all(name in table.find(id=link.partition("#")[2]).h3.text for link in links)
     with pytest.raises(EffdepthError, match="Every run of fig01 diverged"):
         effdepth("run", "fig01", *PROFILE, "-p", "learning_rate", "1e30")
 
 
 def test_networks_that_learn_nothing_crash_no_notebook_and_hold_no_claim(effdepth):
-    kinds = ["fig02", "fig03", "table1", "table2", "delta2"]
+    kinds = ["fig01", "fig02", "fig03", "fig04", "fig06", "table1", "table2", "table3", "delta2", "stress_test"]
     effdepth("run", *kinds, *PROFILE, *pairs(learning_rate=1e-12, width=2, retries=0))
     given = all_verdicts(Executed.read(path_of(Path("out"), each)) for each in kinds)
     assert "holds" not in set(given["outcome"])

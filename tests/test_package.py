@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -89,7 +90,11 @@ def test_a_wheel_carries_all_that_a_recorded_figure_needs():
     finished = command("run", "fig13", "--profile", "cpu", cwd=folder, env=environment)
     assert "Nothing to train" in finished.stdout, finished.stderr
     assert command("verify", "fig13", "--profile", "cpu", cwd=folder, env=environment).returncode == 0
-    assert command("report", "--profile", "cpu", cwd=folder, env=environment).returncode == 0
+    (folder / "own").mkdir()
+    shutil.copy(ROOT / "parameters/cpu/fig13_mlp_fashion_ncc.yaml", folder / "own")
+    command("run", "fig13", "--profile", "own", cwd=folder, env=environment)
+    assert command("report", "--profile", "own", cwd=folder, env=environment).stderr == ""
+    assert all((folder / "out/report/own" / name).exists() for name in ("docs/api.html", "_static/site.js"))
 
 
 def replaced(text, old, new):
@@ -104,6 +109,7 @@ def test_the_tutorial_with_brief_training(effdepth, monkeypatch):
     cells = nbformat.read("out/notebooks/executed/quick/tutorial.ipynb", 4).cells
     shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", ())]
     assert any("image/png" in data for data in shown)
+    assert not any("%|" in output.get("text", "") for cell in cells for output in cell.get("outputs", ()))
     assert any("with_all_terms" in data.get("text/plain", "") for data in shown)
 
 
@@ -129,15 +135,15 @@ def test_every_parameter_is_documented():
     assert [name for name in NAMES if f"| `{name}` |" not in text] == []
 
 
-def test_the_readmes_tables_are_what_the_records_give():
+def test_the_readmes_results_are_what_the_records_give():
     text = PAGES[0].read_text()
-    assert re.findall(r"<!-- generated: (\w+)", text) == ["tally", "answers", "notebooks"]
+    assert re.findall(r"<!-- generated: (\w+)", text) == ["conclusion", "tally", "limits"]
     assert readme.filled(text) == text, "Run: python docs/fill_readme.py"
 
 
 def test_an_edited_readme_is_noticed(monkeypatch):
     monkeypatch.setattr(readme, "PATH", Path("README.md"))
-    readme.PATH.write_text(PAGES[0].read_text().replace("**fails**", "**holds**", 1))
+    readme.PATH.write_text(PAGES[0].read_text().replace("1.075", "0.075", 1))
     assert "disagrees with the records" in readme.problems()[0]
 
 

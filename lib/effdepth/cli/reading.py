@@ -9,7 +9,7 @@ import pandas as pd
 
 from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.claims.answers import answers, tally
-from effdepth.claims.verdicts import claims, evidence
+from effdepth.claims.verdicts import claims, evidence, statement
 from effdepth.cli import options
 from effdepth.cli.request import Request
 from effdepth.cli.witnesses import check_witnesses
@@ -61,7 +61,7 @@ def _print_verdicts(verdicts: pd.DataFrame) -> None:
         if (given := own[own["outcome"] != "not run"]).empty:
             untested += [claim] * bool(len(own))
             continue
-        click.echo(f"{claim}: {claims().get(claim, {}).get('statement', '')}")
+        click.echo(f"{claim}: {statement(claim)}")
         for each in given.itertuples():
             text = f"{each.outcome:9}  {each.notebook}, {each.subject} ({each.grade}; {each.repeats}). {evidence(each)}"
             click.echo(textwrap.fill(text, 110, initial_indent="  ", subsequent_indent=" " * 13))
@@ -138,7 +138,7 @@ def verify(as_answers: bool, as_json: bool, witnesses: bool, run_code: bool, **a
 @options.profile
 @options.folders
 def report(**asked: Any) -> None:
-    """Write the executed notebooks as HTML pages that open offline."""
+    """Write the executed notebooks and the manual as a site that opens offline."""
     from effdepth.publish.report import write_report
 
     request = Request(**asked)

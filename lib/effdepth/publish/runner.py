@@ -23,17 +23,19 @@ from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomi
 from effdepth.notebook.markup import relink
 from effdepth.publish.kernels import kernel_manager, kill_kernels
 
+_KEPT = ("tags", "mystnb")  # of a cell's metadata. The second may have a picture's alt text.
 logging.getLogger("papermill").setLevel(logging.CRITICAL)  # what goes wrong is reported from here
 
 
 def _settled(outputs: list[nbformat.NotebookNode]) -> Iterator[nbformat.NotebookNode]:
-    """What was printed in one piece, with only the last frame of a progress bar."""
+    """What was printed in one piece, without progress bars."""
     for stream, group in groupby(outputs, lambda output: output.get("name")):
         if stream is None:
             yield from group
         else:
             text = re.sub(r"[^\n]*\r(?!\n)", "", "".join(output.text for output in group))
-            yield nbformat.v4.new_output("stream", name=stream, text=text)
+            if text := re.sub(r".*\d%\|.*\|.*\]\s*\n", "", text):
+                yield nbformat.v4.new_output("stream", name=stream, text=text)
 
 
 def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profile: Profile) -> None:
@@ -47,7 +49,7 @@ def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profil
         else:
             cell.outputs = list(_settled(cell.outputs))
         tags = cell.metadata.get("tags", [])
-        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        cell.metadata = nbformat.from_dict({key: cell.metadata[key] for key in _KEPT if cell.metadata.get(key)})
         if "injected-parameters" in tags:  # of the path to a user's data, only its last part is for others to see
             cell.source = re.sub(r'(dataset"?(?: =|:) ")[^"]*[/\\](?=[^"])', r"\1", cell.source)
             cell.metadata["jupyter"] = {"source_hidden": True}

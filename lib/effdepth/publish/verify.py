@@ -71,7 +71,7 @@ def obstacle_to(about: dict[str, Any], experiment: Experiment | None, profile: P
 
 
 def _changed_sources(kept: Executed, store: Store, folder: Path) -> Iterator[str]:
-    for key, digest in kept.frame("runs").to_numpy() if "runs" in kept.scraps else ():
+    for key, digest in kept.frame("runs")[["key", "digest"]].to_numpy() if "runs" in kept.scraps else ():
         if (record := store.find(key)) and record.digest != digest:
             yield f"was made from other numbers than the record of run {key} ({record.spec.network}) now holds"
     for notebook_id, digest in kept.about.get("sources", {}).items():

@@ -1,0 +1,53 @@
+"""What Sphinx lacks here: formulas as MathML, a page of runs for each notebook, and links to runs and words."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from docutils import nodes
+from latex2mathml.converter import convert
+from sphinx.application import Sphinx
+from sphinx.writers.html5 import HTML5Translator
+
+# Each links to its heading in the glossary, once in a paragraph or a cell.
+_WORDS = ["stand-in", "shortened", "undecided", "dead", "witness", "NCC", "CDNV", "effective depth", "hold-out limit"]
+_LINKED = re.compile(rf"\b([0-9a-f]{{20}}|{'|'.join(_WORDS)})(?:e?s)?\b", re.IGNORECASE)
+
+
+def _formula(writer: HTML5Translator, node: nodes.Element) -> None:
+    writer.body.append(convert(node.astext(), display="block" if isinstance(node, nodes.math_block) else "inline"))
+    raise nodes.SkipNode
+
+
+def _link(app: Sphinx, tree: nodes.document, page: str) -> None:
+    runs = app.config.html_context["runs"]
+    homes = {run["key"]: name for name in (*runs, page) for run in runs.get(name, ())}  # its own page comes last
+    for paragraph in list(tree.findall(nodes.paragraph)):
+        unexplained = {word.lower() for word in _WORDS} if page != "docs/glossary" else set()
+        for text in list(paragraph.findall(nodes.Text)):
+            if isinstance(text.parent, nodes.paragraph | nodes.emphasis | nodes.strong | nodes.literal):
+                text.parent.replace(text, list(_with_links(app, str(text), page, homes, unexplained)))
+
+
+def _with_links(app: Sphinx, text: str, page: str, homes: dict[str, str], words: set[str]) -> Iterator[nodes.Node]:
+    done = 0
+    for match in _LINKED.finditer(text):
+        if (name := match[1].lower()) in homes or name in words:
+            target, kind = (f"runs/{homes[name]}", "key") if name in homes else ("docs/glossary", "word")
+            address = f"{app.builder.get_relative_uri(page, target)}#{name.replace(' ', '-')}"
+            yield nodes.Text(text[done : match.start()])
+            yield nodes.reference("", match[0], refuri=address, internal=True, classes=[kind])
+            words.discard(name)
+            done = match.end()
+    yield nodes.Text(text[done:])
+
+
+def _pages_of_runs(app: Sphinx) -> Iterator[tuple[str, dict[str, Any], str]]:
+    for name in app.config.html_context["runs"]:
+        yield f"runs/{name}", {"title": "Runs", "of": name, "heading": app.env.titles[name].astext()}, "runs.html"
+
+
+def setup(app: Sphinx) -> None:
+    app.add_html_math_renderer("mathml", (_formula, None), (_formula, None))
+    app.connect("doctree-resolved", _link)
+    app.connect("html-collect-pages", _pages_of_runs)
