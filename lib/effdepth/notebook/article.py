@@ -70,7 +70,8 @@ class Article:
         self._about |= {"figures": {}, "tables": {}, "findings": [], "rules": {}}
         self._verdicts, self._digest = [verdicts.not_run([], "")], hashlib.sha256()
         plt.style.use(unset_style())
-        self._lead = display(Markdown(header.DEMONSTRATION if self._profile.is_demonstration else ""), display_id=True)
+        lead = header.DEMONSTRATION if self._profile.is_demonstration else "This page gives no verdict on a claim."
+        self._lead = display(Markdown(lead), display_id=True)  # `close` puts the verdicts here
 
     def experiment(self) -> Any:
         """The notebook's experiment, with every run in hand. Those that are missing are trained first."""

@@ -15,7 +15,7 @@ html_show_search_summary = False  # a browser won't fetch the other pages from a
 
 nb_execution_mode = "off"
 nb_output_stderr = "remove"
-nb_code_prompt_show, nb_code_prompt_hide = "Show the code", "Hide the code"
+nb_code_prompt_show, nb_code_prompt_hide = "Show the code", "Hide"
 myst_enable_extensions, myst_heading_anchors, myst_update_mathjax = ["dollarmath"], 3, False
 suppress_warnings = ["mystnb.unknown_mime_type", "myst.header"]
 

@@ -24,7 +24,9 @@ def _cells(cell: NotebookNode, is_open: bool) -> Iterator[NotebookNode]:
     """Each output becomes a cell, so that its headings are the page's, and each picture has its own alt text."""
     tags = set(cell.metadata.get("tags", ()))
     if not tags & {"parameters", "front"}:
-        yield new_code_cell(cell.source, metadata={"tags": [] if is_open or tags & _IN_SIGHT else ["hide-input"]})
+        prompt = {"code_prompt_show": "Show the parameters"} if "injected-parameters" in tags else {}
+        folding = [] if is_open or tags & _IN_SIGHT else ["hide-input"]
+        yield new_code_cell(cell.source, metadata={"tags": folding, "mystnb": prompt})
     for output in cell.outputs:
         data = output.get("data", {"text/plain": ""})
         if "text/markdown" in data:
