@@ -41,7 +41,7 @@ def show(*paragraphs: str) -> None:
 def captioned(caption: str, profile: str, name: str, ending: str) -> str:
     """A caption with a link to its file, as seen from an executed notebook."""
     folder = quote(figures_folder(Path("../../.."), profile).as_posix())
-    return f"*{escape(caption)}* [{ending.upper()}]({folder}/{name}.{ending})"
+    return f"*{escape(caption)}* [{ending.upper()}]({folder}/{quote(name)}.{ending})"
 
 
 def verdict_line(verdict: Any) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import nbformat
 from sphinx.application import Sphinx
@@ -61,23 +62,30 @@ def _contents(executed: Mapping[Notebook, Path]) -> str:
     return "\n".join(line for tree in trees for line in tree)
 
 
-def _write_sources(executed: Mapping[Notebook, Path], profile: Profile, folder: Path) -> None:
-    pages, shipped = [each.name for each in executed], f"../{executed_folder(Path(), profile.name).as_posix()}/"
+def _write_manual(pages: list[str], profile: Profile, folder: Path) -> None:
+    """It links to the shipped notebooks, which another profile's site doesn't have, but for the tutorial."""
+    shipped = f"../{executed_folder(Path(), 'cpu').as_posix()}/"
+    present = [f"../{page}" for page in (pages if profile.name == "cpu" else [_TUTORIAL.name])]
     shutil.copytree(BUNDLED / "parameters", folder / "parameters")
     for name in ("CHANGELOG.md", *(f"docs/{name}.md" for name in _MANUAL.split())):
         text = (BUNDLED / name).read_text("utf-8").replace(shipped, "../")
-        text = text.replace("../notebooks/executed/cpu/tutorial.ipynb", "../tutorial.ipynb")
-        write_atomically(folder / name, as_myst(text, [f"../{page}" for page in pages]).encode())
+        write_atomically(folder / name, as_myst(text, present).encode())
+
+
+def _write_notebooks(executed: Mapping[Notebook, Path], profile: Profile, folder: Path) -> None:
+    present = [each.name for each in executed]
+    for path in (path for notebook, path in executed.items() if notebook.experiment):
+        for name in FILE.findall(path.read_text("utf-8")):
+            if (file := figures_folder(path.parents[3], profile.name) / unquote(name)).is_file():
+                write_atomically(folder / "files" / file.name, file.read_bytes())
+                present.append(name)
     for notebook, path in executed.items():
-        page = as_page(nbformat.read(path, 4), escape(notebook.title), pages, is_open=notebook == _TUTORIAL)
+        page = as_page(nbformat.read(path, 4), escape(notebook.title), present, is_open=notebook == _TUTORIAL)
         nbformat.write(page, folder / path.name)
-        for name in FILE.findall(path.read_text("utf-8")) if notebook.experiment else ():
-            if (file := figures_folder(path.parents[3], profile.name) / name).exists():
-                write_atomically(folder / "files" / name, file.read_bytes())
     front = nbformat.read(executed[_FINDINGS], 4)
     front.cells = [cell for cell in front.cells if "front" in cell.metadata.get("tags", ())]
     front.cells.append(nbformat.v4.new_markdown_cell(_contents(executed)))
-    nbformat.write(as_page(front, "What holds, and what doesn't", pages, is_open=False), folder / "index.ipynb")
+    nbformat.write(as_page(front, "What holds, and what doesn't", present, is_open=False), folder / "index.ipynb")
 
 
 def write_report(profile: Profile, folders: Folders) -> Path:
@@ -91,9 +99,11 @@ def write_report(profile: Profile, folders: Folders) -> Path:
     with tempfile.TemporaryDirectory(prefix="effdepth-") as name:
         source, built = Path(name, "source"), Path(name, "built")
         executed = _with_fresh_summaries(executed, profile, replace(folders, out=Path(name)))
-        _write_sources(executed, profile, source)
+        pages = [each.name for each in executed]
+        _write_manual(pages, profile, source)
+        _write_notebooks(executed, profile, source)
         runs = {each.name: list(_runs(path, store)) for each, path in executed.items() if each.experiment}
-        settings = {"html_context": {"runs": runs, "notebooks": [each.name for each in executed]}}
+        settings = {"html_context": {"runs": runs, "notebooks": pages}}
         with patch_docutils(_SITE), docutils_namespace():
             Sphinx(source, _SITE, built, Path(name, "cache"), "html", settings, status=None).build()
         files = {target / file.relative_to(built): file for file in built.rglob("*") if file.is_file()}

@@ -10,13 +10,14 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from effdepth.notebook.markup import relink
 
-FILE = re.compile(r"\(\.\./\.\./\.\./figures/[^/]+/(\w+\.(?:pdf|csv))\)")  # as `captioned` links to it
+FILE = re.compile(r"\[(?:PDF|CSV)\]\(\.\./\.\./\.\./figures/[^/]+/([^/()]+)\)")  # as `captioned` links to it
 _IN_SIGHT = {"derivation", "rule"}
 
 
-def as_myst(markdown: str, pages: Collection[str]) -> str:
-    """A link to a notebook that isn't among `pages` becomes text. MyST names a heading otherwise than Jupyter."""
-    text = FILE.sub(r"(files/\1)", relink(markdown, pages)).replace("<span>$</span>", r"\$")
+def as_myst(markdown: str, present: Collection[str]) -> str:
+    """Only the notebooks and files that are `present` keep their links. MyST names headings otherwise than Jupyter."""
+    text = relink(markdown, present).replace("<span>$</span>", r"\$")
+    text = FILE.sub(lambda link: f"{link[0][:5]}(files/{link[1]})" if link[1] in present else "", text)
     return re.sub(r"(\]\([\w./]+\.ipynb#)([\w%.~-]+)", lambda link: link[1] + default_slugify(unquote(link[2])), text)
 
 
@@ -37,10 +38,10 @@ def _cells(cell: NotebookNode, is_open: bool) -> Iterator[NotebookNode]:
             yield new_code_cell("...", outputs=[output], metadata=look)  # MyST skips a cell without any code
 
 
-def as_page(executed: NotebookNode, title: str, pages: Collection[str], is_open: bool) -> NotebookNode:
+def as_page(executed: NotebookNode, title: str, present: Collection[str], is_open: bool) -> NotebookNode:
     cells = [] if executed.cells[0].source.startswith("# ") else [new_markdown_cell(f"# {title}")]
     for cell in executed.cells:
         cells += _cells(cell, is_open) if cell.cell_type == "code" else [new_markdown_cell(cell.source)]
     for cell in cells:
-        cell.source = as_myst(cell.source, pages) if cell.cell_type == "markdown" else cell.source
+        cell.source = as_myst(cell.source, present) if cell.cell_type == "markdown" else cell.source
     return new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
