@@ -76,7 +76,7 @@ def _write_notebooks(executed: Mapping[Notebook, Path], profile: Profile, folder
     present = [each.name for each in executed]
     for path in (path for notebook, path in executed.items() if notebook.experiment):
         for name in FILE.findall(path.read_text("utf-8")):
-            if (file := figures_folder(path.parents[3], profile.name) / unquote(name)).is_file():
+            if (file := figures_folder(path.parents[3], profile.name) / Path(unquote(name)).name).is_file():
                 write_atomically(folder / "files" / file.name, file.read_bytes())
                 present.append(name)
     for notebook, path in executed.items():
