@@ -70,12 +70,11 @@ class Searches(Experiment):
         super().__init__(settings, store)
         if not all(values.guesses and values.search_epochs for values in settings):
             raise EffdepthError("A search needs guesses, and a budget of search_epochs above 0.")
-        self.grade_against(self)
+        for setting in self.settings:
+            setting.grade = "no grade"
 
     def grade_against(self, paper: Experiment) -> None:
         """Any method may find a witness, so a search stands in for nothing."""
-        for setting in self.settings:
-            setting.grade = "no grade"
 
     def _most_runs(self, values: Settings) -> int:
         return (len(values.depths) + len(values.guesses)) * values.splits * values.corruptions
