@@ -103,7 +103,7 @@ def write_report(profile: Profile, folders: Folders) -> Path:
         _write_manual(pages, profile, source)
         _write_notebooks(executed, profile, source)
         runs = {each.name: list(_runs(path, store)) for each, path in executed.items() if each.experiment}
-        settings = {"html_context": {"runs": runs, "notebooks": pages}}
+        settings = {"runs": runs, "html_context": {"notebooks": pages, "with_runs": list(runs)}}
         with patch_docutils(_SITE), docutils_namespace():
             Sphinx(source, _SITE, built, Path(name, "cache"), "html", settings, status=None).build()
         files = {target / file.relative_to(built): file for file in built.rglob("*") if file.is_file()}

@@ -20,7 +20,7 @@ def _formula(writer: HTML5Translator, node: nodes.Element) -> None:
 
 
 def _link(app: Sphinx, tree: nodes.document, page: str) -> None:
-    runs = app.config.html_context["runs"]
+    runs = app.config.runs
     homes = {run["key"]: name for name in (*runs, page) for run in runs.get(name, ())}  # its own page comes last
     for paragraph in list(tree.findall(nodes.paragraph)):
         unexplained = {word.lower() for word in _WORDS} if page != "docs/glossary" else set()
@@ -43,11 +43,13 @@ def _with_links(app: Sphinx, text: str, page: str, homes: dict[str, str], words:
 
 
 def _pages_of_runs(app: Sphinx) -> Iterator[tuple[str, dict[str, Any], str]]:
-    for name in app.config.html_context["runs"]:
-        yield f"runs/{name}", {"title": "Runs", "of": name, "heading": app.env.titles[name].astext()}, "runs.html"
+    for name, runs in app.config.runs.items():
+        context = {"title": "Runs", "of": name, "heading": app.env.titles[name].astext(), "runs": runs}
+        yield f"runs/{name}", context, "runs.html"
 
 
 def setup(app: Sphinx) -> None:
+    app.add_config_value("runs", {}, "")  # not in `html_context`, all of which Sphinx turns into text for each page
     app.add_html_math_renderer("mathml", (_formula, None), (_formula, None))
     app.connect("doctree-resolved", _link)
     app.connect("html-collect-pages", _pages_of_runs)
