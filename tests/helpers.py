@@ -1,8 +1,10 @@
 """Small specs, made-up records, and the command as a process."""
 
+import os
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -98,3 +100,11 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def from_a_wheel(folder):
+    """Unpack a fresh wheel there. Returns the environment in which Python imports it, and not the checkout."""
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder)
+    return os.environ | {"PYTHONPATH": str(folder)}

@@ -93,7 +93,8 @@ def test_every_row_says_whose_it_is(store):
 def test_a_dead_run_is_marked_and_sets_no_axis(store):
     sweep = Sweep([settings(noise_levels=[0, 0.5], train_size=1000, retries=0)], store)
     play(sweep, lambda run: made_up(run, train_error=0.9 * bool(run.random_labels)))
-    layers = sweep.final_layers.assign(ncc_test_error=lambda rows: rows["fits"].map({True: 0.02, False: 0.9}))
+    error = sweep.final_layers["fits"].map({True: 0.02, False: 0.9})
+    layers = sweep.final_layers.assign(ncc_test_error=error, test_error=error)
     rows = plots.by_probe(layers, "ncc_train_error", "ncc_test_error")
     plots.dress(grid := sns.FacetGrid(rows, col="probe", sharey=False), rows, [0.005, 0.02])
     train, test = grid.axes.flat

@@ -112,11 +112,16 @@ def test_a_second_run_trains_nothing_and_writes_the_same_bytes(original, out, ef
         assert path.read_bytes() == (original / path.relative_to(out)).read_bytes()
 
 
-def test_verify_gives_each_claim_a_verdict(out, effdepth):
-    status, printed, remarks = effdepth("verify", *PROFILE, "--json")
+def test_each_claim_has_a_notebook_that_judges_it():
+    assert all({*about["notebooks"]} & {each.id for each in IN_PROFILE} for about in claims().values())
+
+
+def test_verify_gives_each_claim_of_its_notebooks_a_verdict(out, effdepth):
+    asked = {"fig01", "fig04", "table2", "witnesses", "summary_findings"}  # `.ci/run` verifies all the shipped ones
+    status, printed, remarks = effdepth("verify", *asked, *PROFILE, "--json")
     verdicts = json.loads(printed)
-    assert (status, remarks) == (0, f"Checked {len(IN_PROFILE)} executed notebooks: no disagreement.\n")
-    assert {verdict["claim"] for verdict in verdicts} == set(claims())
+    assert (status, remarks) == (0, f"Checked {len(asked)} executed notebooks: no disagreement.\n")
+    assert {verdict["claim"] for verdict in verdicts} == {c for c in claims() if asked & {*claims()[c]["notebooks"]}}
     assert all(verdict["evidence"] and verdict["scale"] == "reduced" for verdict in verdicts)
     assert "fails" in {verdict["outcome"] for verdict in verdicts}  # which is no error
 

@@ -1,17 +1,14 @@
 """The package as a whole: its layers, its wheel, its docs and its committed results."""
 
 import ast
-import os
 import re
-import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import nbformat
 import pytest
-from helpers import ROOT, command
+from helpers import ROOT, command, from_a_wheel
 
 import effdepth
 from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
@@ -76,10 +73,7 @@ def test_the_manuals_examples_run_as_written():
 
 
 def test_a_wheel_carries_all_that_a_recorded_figure_needs():
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
-    with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
-        wheel.extractall("site")
-    environment = os.environ | {"PYTHONPATH": str(Path("site").absolute())}
+    environment = from_a_wheel(Path("site").absolute())
     (folder := Path("un dossier accentué")).mkdir()
     where = [sys.executable, "-c", "from effdepth.files import BUNDLED; print(BUNDLED)"]
     assert "site/effdepth/bundled" in subprocess.check_output(where, env=environment, text=True)
@@ -90,11 +84,6 @@ def test_a_wheel_carries_all_that_a_recorded_figure_needs():
     finished = command("run", "fig13", "--profile", "cpu", cwd=folder, env=environment)
     assert "Nothing to train" in finished.stdout, finished.stderr
     assert command("verify", "fig13", "--profile", "cpu", cwd=folder, env=environment).returncode == 0
-    (folder / "own").mkdir()
-    shutil.copy(ROOT / "parameters/cpu/fig13_mlp_fashion_ncc.yaml", folder / "own")
-    command("run", "fig13", "--profile", "own", cwd=folder, env=environment)
-    assert command("report", "--profile", "own", cwd=folder, env=environment).stderr == ""
-    assert all((folder / "out/report/own" / name).exists() for name in ("docs/api.html", "_static/site.js"))
 
 
 def replaced(text, old, new):

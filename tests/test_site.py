@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from bs4 import BeautifulSoup
-from helpers import ROOT, command
+from helpers import ROOT, command, from_a_wheel
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
@@ -18,13 +18,14 @@ from effdepth.notebook.scraps import Executed
 from effdepth.store.runs import Store
 
 TABLE_2 = "table2_bound_by_guess"
+WIDTHS = [390, 1280]
 DRIVERS = {"chromium": "chromedriver", "firefox": "geckodriver"}
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a site")
-    finished = command("report", "--profile", "cpu", cwd=folder)
+    finished = command("report", "--profile", "cpu", cwd=folder, env=from_a_wheel(tmp_path_factory.mktemp("wheel")))
     assert (finished.returncode, finished.stderr) == (0, "")
     return folder / "out/report/cpu"
 
@@ -56,9 +57,12 @@ def browser(request):
 
 class Reader:
     def __init__(self, driver, site, width):
-        self.driver, self.site, self.width = driver, site, width
-        size = {"width": width, "height": 844}
-        driver.browsing_context.set_viewport(context=driver.current_window_handle, viewport=size)
+        self.driver, self.site = driver, site
+        self.resize(width)
+
+    def resize(self, width):
+        self.width, size = width, {"width": width, "height": 844}
+        self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=size)
 
     def open(self, page):
         self.driver.get((self.site / f"{page}.html").as_uri())
@@ -86,7 +90,7 @@ class Reader:
         return element
 
 
-@pytest.fixture(params=[390, 1280])
+@pytest.fixture(params=WIDTHS)
 def reader(request, browser, site):
     return Reader(browser, site, request.param)
 
@@ -169,31 +173,39 @@ def test_search_finds_a_notebook_and_the_manual(reader):
         assert reader.find(f"//ul[@class='search']//a[starts-with(@href, '{page}')]").text
 
 
-def test_every_page_fits_and_shows_the_links_to_the_paper_and_the_rest(reader):
-    pages = sorted({*reader.site.glob("*.html"), *reader.site.glob("docs/*.html")} - {reader.site / "genindex.html"})
+def test_every_page_fits_and_shows_the_links_to_the_paper_and_the_rest(browser, site):
+    reader, widths = Reader(browser, site, WIDTHS[0]), WIDTHS.copy()
     script = """const page = document.documentElement;
         const inSight = [...document.querySelectorAll('.announcement a')].filter(
             (link) => link.getBoundingClientRect().left >= 0 && link.getBoundingClientRect().right <= innerWidth);
-        return [page.scrollWidth <= page.clientWidth, inSight.map((link) => link.textContent).join(' ')]"""
-    for page in [*pages, reader.site / "runs" / f"{TABLE_2}.html"]:
-        reader.driver.get(page.as_uri())
-        fits, links = reader.driver.execute_script(script)
-        assert fits, page.name
-        assert re.fullmatch(rf"Paper Manual Notebooks? (Runs )?Version {__version__}", links), page.name
+        return [innerWidth, page.scrollWidth <= page.clientWidth, inSight.map((link) => link.textContent).join(' ')]"""
+    for page in [*site.glob("*.html"), *site.glob("docs/*.html"), site / "runs" / f"{TABLE_2}.html"]:
+        if page.name == "genindex.html":
+            continue
+        browser.get(page.as_uri())
+        for width in widths:
+            reader.resize(width)
+            found, fits, links = browser.execute_script(script)
+            assert (found, fits) == (width, True), page.name
+            assert re.fullmatch(rf"Paper Manual Notebooks? (Runs )?Version {__version__}", links), page.name
+        widths.reverse()  # the next page starts at this width, which saves a layout
 
 
 def test_every_link_has_its_target_and_nothing_is_fetched_from_outside(site):
     pages = {path: BeautifulSoup(path.read_text(), "html.parser") for path in site.rglob("*.html")}
-    places = {path: {"", *(each["id"] for each in page.find_all(id=True))} for path, page in pages.items()}
+    places = {str(path): {""} for path in site.rglob("*") if path.is_file()}
     for path, page in pages.items():
-        for each in page.select("[href], [src]"):
-            address = urlsplit(each.get("href", each.get("src")))
-            if address.scheme:
-                assert each.name == "a" or address.scheme == "data", (path.name, address)
+        places[str(path)] |= {each["id"] for each in page.find_all(id=True)}
+    for path, page in pages.items():
+        for tag, link in {(each.name, each.get("href", each.get("src"))) for each in page.find_all()}:
+            if link is None:
+                continue
+            if (address := urlsplit(link)).scheme:
+                assert tag == "a" or address.scheme == "data", (path.name, link)
             else:
-                target = (path.parent / unquote(address.path)).resolve() if address.path else path
-                assert target.is_file() and unquote(address.fragment) in places.get(target, {""}), (path.name, address)
-        assert all(len(picture["alt"]) > 20 for picture in page.select("img"))
-        assert not any("\\" in formula.text for formula in page.select("math"))  # a command that wasn't understood
+                target = os.path.normpath(path.parent / unquote(address.path)) if address.path else str(path)
+                assert unquote(address.fragment) in places.get(target, ()), (path.name, link)
+        assert all(len(picture["alt"]) > 20 for picture in page.find_all("img"))
+        assert not any("\\" in formula.text for formula in page.find_all("math"))  # a command that wasn't understood
     assert pages[site / "theory.html"].select("math msqrt")
     assert not [file for file in site.rglob("*.css") if re.search(r"(url\(|@import)\W*http", file.read_text())]
