@@ -14,5 +14,5 @@ attempted_trials: 2
 search_epochs: 35
 search_blocks: 3
 settings:
-  - {recipe: text, splits: 2, guesses: [0.1]}
+  - {recipe: text, splits: 4, guesses: [0.1]}
   - {recipe: code, splits: 1}

@@ -8,7 +8,7 @@ depths: [10]
 epochs: 200
 guesses: [0.05, 0.075, 0.1]
 corrupted_measure_every: 20
-splits: 2
+splits: 4
 seeds: 1
 corruptions: 3
 once_corrupted: [0.05, 0.075]
