@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# torch reads this when it is imported, before any fixture. Its threads would spin while they wait for a busy core.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -9,7 +14,6 @@ def isolated(tmp_path_factory):
             patch.delenv(f"EFFDEPTH_{name}", raising=False)
         patch.setenv("EFFDEPTH_MIRROR", "off")
         patch.setenv("EFFDEPTH_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
 
