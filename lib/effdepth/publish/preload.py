@@ -1,10 +1,19 @@
 """What nearly every notebook imports. The process from which kernels are forked imports it once, for all of them."""
 
+import gc
 import os
 import sys
 from importlib import import_module
 
 sys.path[:] = filter(None, sys.path)  # or a user's own code.py would take the place of Python's
 os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")  # as a kernel does at its start
-for name in ("ipykernel.kernelapp", "pyarrow.parquet", "seaborn", "effdepth.notebook.summary"):
+for name in (
+    "ipykernel.kernelapp",
+    "matplotlib.backends.backend_pdf",
+    "pyarrow.parquet",
+    "seaborn",
+    "effdepth.notebook.article",
+    "effdepth.notebook.summary",
+):
     import_module(name)
+gc.freeze()  # or each kernel's collector would walk all of this, and so copy its pages
