@@ -4,6 +4,8 @@ import pytest
 
 # torch reads this when it is imported, before any fixture. Its threads would spin while they wait for a busy core.
 os.environ["OMP_NUM_THREADS"] = "1"
+# The tests fill the cores already, and each worker takes seconds to load torch. A test that wants two passes --jobs.
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -122,7 +122,7 @@ def test_interrupted_training_continues_to_the_same_result():
 
 
 def test_minutes_stops_cleanly_with_work_left():
-    finished = command("train", *SMALL, *pairs(epochs=1_000_000), "--minutes", "0.2")
+    finished = command("train", *SMALL, *pairs(epochs=1_000_000), "--minutes", "0.2", "--jobs", 2)
     assert finished.returncode == 0
     assert "Trained 0 runs. 4 or more remain" in finished.stdout
 

@@ -32,7 +32,7 @@ IN_PROFILE = [notebook for notebook in NOTEBOOKS.values() if notebook.id != "tut
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("my résults {1}")
-    finished = command("run", *PROFILE, cwd=folder)
+    finished = command("run", *PROFILE, "--jobs", 2, cwd=folder)
     assert finished.returncode == 0, finished.stderr
     assert finished.stdout.splitlines()[-1] == f"The summary is out/{EXECUTED}/summary_findings.ipynb"
     assert re.search(r"Training.* left|Training 100%", finished.stderr)

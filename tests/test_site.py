@@ -174,7 +174,7 @@ def test_search_finds_a_notebook_and_the_manual(reader):
 
 
 def test_every_page_fits_and_shows_the_links_to_the_paper_and_the_rest(browser, site):
-    reader, widths = Reader(browser, site, WIDTHS[0]), WIDTHS.copy()
+    reader = Reader(browser, site, WIDTHS[0])
     script = """const page = document.documentElement;
         const inSight = [...document.querySelectorAll('.announcement a')].filter(
             (link) => link.getBoundingClientRect().left >= 0 && link.getBoundingClientRect().right <= innerWidth);
@@ -183,12 +183,11 @@ def test_every_page_fits_and_shows_the_links_to_the_paper_and_the_rest(browser, 
         if page.name == "genindex.html":
             continue
         browser.get(page.as_uri())
-        for width in widths:
+        for width in WIDTHS:
             reader.resize(width)
             found, fits, links = browser.execute_script(script)
             assert (found, fits) == (width, True), page.name
             assert re.fullmatch(rf"Paper Manual Notebooks? (Runs )?Version {__version__}", links), page.name
-        widths.reverse()  # the next page starts at this width, which saves a layout
 
 
 def test_every_link_has_its_target_and_nothing_is_fetched_from_outside(site):
