@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,11 +13,12 @@ from helpers import made_up, play, settings, spec
 from sklearn.neighbors import NearestCentroid
 
 import effdepth as package
-from effdepth.bounds.search import rounds
+from effdepth.bounds.search import Search, rounds
 from effdepth.bounds.witnesses import check, count_errors
 from effdepth.data import sampling
 from effdepth.data.named import NAMED
 from effdepth.data.standard import read_sample
+from effdepth.engine.training import timing
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.search_run import SearchRun
 from effdepth.experiments.bound import Bound
@@ -86,6 +88,27 @@ def test_a_resumed_search_ends_bit_for_bit_where_a_whole_one_does():
     while type(outcomes[0]) is Checkpoint:
         outcomes = SearchRun(Checkpoint.from_bytes(outcomes[0].to_bytes(), "here"), data).advance(0)
     assert outcomes[0].digest == whole[0].digest
+
+
+def test_a_plan_counts_the_slow_steps_of_a_search_as_rarely_as_they_come(monkeypatch):
+    now, eigh, step = [0.0], torch.linalg.eigh, Search.step
+
+    def taking(seconds, function):
+        def slowed(*arguments, **named):
+            now[0] += seconds
+            return function(*arguments, **named)
+
+        return slowed
+
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(Search, "step", taking(1, step))
+    monkeypatch.setattr(torch.linalg, "eigh", taking(16, eigh))
+    planned = timing.time_search(search(), 1, 10, torch.device("cpu"))
+    run = SearchRun(search(), DeviceData(IMAGES, torch.device("cpu"))).search
+    for number in range(128):
+        now[0] *= number != 64
+        run.step(0.01, 0)
+    assert planned == now[0] / 64 > 1
 
 
 def test_rounds_double_and_use_the_whole_budget():

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from effdepth.bounds.soap import FIRST_STEPS, ROTATE_EVERY
 from effdepth.data.images import SIDE, Images
 from effdepth.engine.training.fast.replay import turn
 from effdepth.engine.training.group import Group
@@ -59,9 +60,16 @@ def time_group(
 
 
 def time_search(like: Spec, channels: int, classes: int, device: torch.device) -> float:
-    """Seconds for one step of a search for a witness."""
+    """Mean seconds for one step of a search. A step that renews its optimiser's bases is rare, and far slower."""
     count = max(like.batch_size, classes)
     with turn(device):
         spec = like.but(subset="all", train_size=count, random_labels=0)
         search = SearchRun(spec, random_data(count, channels, classes, device)).search
-        return typical_seconds(lambda: search.step(rate=0.01, progress=0).tolist())
+
+        def step_as(number: int) -> None:
+            for state in search.optimisers[0].state.values():
+                state["step"].fill_(number)
+            search.step(rate=0.01, progress=0).tolist()
+
+        renewing, usual = typical_seconds(lambda: step_as(0)), typical_seconds(lambda: step_as(FIRST_STEPS + 1))
+        return usual + (renewing - usual) / ROTATE_EVERY
