@@ -267,6 +267,17 @@ def test_grades(values, grade):
     assert (first(found, "layer-eight").outcome == "not run") == (grade == "stand-in")
 
 
+@pytest.mark.parametrize(("seeds", "repeats"), [(1, "one seed"), (2, "2 seeds, holds for 2 of them")])
+def test_a_seed_that_replaces_a_dead_one_is_no_further_repeat(seeds, repeats):
+    def outcome(run):
+        if (run.depth, run.seed) == (15, 0):
+            return record(run, None, train_error=0.9)
+        return norms(lambda run: [run.depth] * 5)(run)
+
+    found = table1(outcome, depths=(10, 12, 15), seeds=seeds, splits=1, guesses=())
+    assert first(found, "norms-grow").repeats == f"3 depths, {repeats}"
+
+
 def test_a_cell_that_two_tables_print_counts_once():
     one, two = (each(AS_PRINTED).query("claim == 'bound-values'") for each in (partial(table1, depths=(10,)), table2))
     assert one["basis"].tolist() == two["basis"].tolist()[2:]

@@ -7,6 +7,7 @@ import pandas as pd
 from effdepth.bounds.terms import interval
 from effdepth.claims.ruling import Ruling, compare, needs, share
 from effdepth.experiments.published import printed, published
+from effdepth.wording import counted
 
 NO_DEPTH = needs("a split whose clean networks all fit and separate")
 
@@ -66,4 +67,4 @@ def proof_step(clean: pd.DataFrame) -> Ruling:
         return needs("a clean network that fits and separates")
     note = f"The median error is {runs['proof_step_error'].median():.2g}, beside ε = {runs['epsilon'].iloc[0]:g}. "
     note += f"One layer later, {runs['proof_step_later'].mean():.0%} pass."
-    return compare(f"the share of {len(runs)} runs", runs["proof_step"].mean(), "≥", 0.9, note)
+    return compare(f"the share of {counted(len(runs), 'run')}", runs["proof_step"].mean(), "≥", 0.9, note)

@@ -45,6 +45,11 @@ def _subject(rows: pd.DataFrame, by: Sequence[str]) -> str:
     return ", ".join([name, *others])
 
 
+def _repeat_numbers(runs: pd.DataFrame) -> pd.Series:
+    """Which repeat of its own experiment each row is. A seed that replaces a dead one is no further repeat."""
+    return runs.groupby(["network", "split", "noise"], dropna=False)["seed"].rank(method="dense")
+
+
 def _repeats(rule: Rule, rows: pd.DataFrame, runs: pd.DataFrame) -> str:
     if runs.empty:
         return ""
@@ -52,9 +57,10 @@ def _repeats(rule: Rule, rows: pd.DataFrame, runs: pd.DataFrame) -> str:
     parts = [counted(runs[column].nunique(), noun) for column, noun in nouns.items() if runs[column].nunique() > 1]
     parts += ["the authors' code"] if (runs["recipe"] == "code").all() else []
     parts += [counted(len(rows), "trial")] if "indicator" in rows else []
-    parts += ["one seed" if runs["seed"].nunique() == 1 else counted(runs["seed"].nunique(), "seed")]
-    if "seed" in rows and rows["seed"].nunique() > 1:
-        alone = [rule(own).outcome for _, own in rows.groupby("seed")]
+    seeds = int(_repeat_numbers(runs).max())
+    parts += ["one seed" if seeds == 1 else counted(seeds, "seed")]
+    if "seed" in rows and seeds > 1:
+        alone = [rule(own).outcome for _, own in rows.groupby(_repeat_numbers(rows).to_numpy())]
         parts += [f"holds for {alone.count('holds')} of them"] if {"holds", "fails"} & set(alone) else []
     return ", ".join(parts)
 
