@@ -116,6 +116,15 @@ def test_rounds_double_and_use_the_whole_budget():
     assert [list(each) for each in rounds(2, steps=400)] == [[0, 1]]
 
 
+@pytest.mark.parametrize("kept_images", [0, 57, 115, 143, 171])
+def test_the_check_counts_the_same_when_only_some_features_fit_in_memory(witness, kept_images, monkeypatch):
+    record, weights = witness
+    other_labels = record.spec.but(corruption=1)
+    whole = count_errors(other_labels, weights, IMAGES)
+    monkeypatch.setattr("effdepth.bounds.witnesses._KEPT_BYTES", kept_images * 32 * 8)
+    assert count_errors(other_labels, weights, IMAGES) == whole > 20
+
+
 def test_the_check_fails_on_changed_weights(witness):
     record, weights = witness
     name = "blocks.1.layer.weight"

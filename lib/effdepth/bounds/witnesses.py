@@ -40,15 +40,16 @@ def count_errors(spec: Spec, weights: Weights, images: Images) -> int:
         inputs = torch.tensor((images.train_images[indices[part]] - mean) / deviation)
         return network.blocks(network.stem(inputs)).flatten(1)
 
-    sums, kept = torch.zeros(images.classes, network.head.in_features, dtype=torch.float64), list[torch.Tensor]()
-    for part in parts:
+    sums = torch.zeros(images.classes, network.head.in_features, dtype=torch.float64)
+    kept: dict[int, torch.Tensor] = {}
+    for index, part in enumerate(parts):
         sums.index_add_(0, labels[part], found := features(part))
-        if len(kept) * found.nbytes < _KEPT_BYTES:
-            kept.append(found)
+        if (part[-1] + 1) * found[0].nbytes <= _KEPT_BYTES:
+            kept[index] = found
     counts = labels.bincount(minlength=images.classes)
     means, errors = sums / counts.clamp(min=1)[:, None], 0
     for index, part in enumerate(parts):
-        found = kept[index] if index < len(kept) else features(part)
+        found = kept[index] if index in kept else features(part)
         distances = torch.cdist(found, means, compute_mode="donot_use_mm_for_euclid_dist")
         distances[:, counts == 0] = torch.inf
         own = distances.gather(1, labels[part, None])
