@@ -83,6 +83,22 @@ def test_weights_statistics_and_outputs_agree_after_some_steps(shape):
         torch.testing.assert_close(*outputs)
 
 
+@pytest.mark.parametrize("architecture", ["mlp", "conv"])
+@pytest.mark.parametrize(("shift", "goes_back"), [(-100, False), (-2, True)])
+def test_only_a_dead_network_skips_the_backward_pass(architecture, shift, goes_back):
+    torch.manual_seed(0)
+    run = spec(architecture=architecture, width=16, weight_decay=0.05)
+    state = initial_state(initial_network(run, 3, 10).double())
+    state[f"blocks.{run.depth - 1}.norm.bias"].fill_(shift)
+    plain, batched, reached = PlainTrainer(run, [state]), BatchedTrainer(run, [state]), []
+    batched._tensors["blocks.0.layer.weight"].register_hook(reached.append)
+    for _ in range(3):
+        x, y = batch(1, torch.float64)
+        torch.testing.assert_close(batched.step(x, y, 0.1), plain.step(x, y, 0.1))
+    torch.testing.assert_close(batched.state(0), plain.state(0))
+    assert bool(reached) == goes_back
+
+
 @pytest.mark.parametrize("shape", [("mlp", 16, 2), ("conv", 16, 1), ("convres", 16, 1)])
 def test_the_batched_trainer_needs_no_compiled_kernels(shape, monkeypatch):
     monkeypatch.setattr(library, "load", lambda *_: None)

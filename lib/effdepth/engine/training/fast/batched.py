@@ -38,7 +38,7 @@ class BatchedTrainer:
         logits = self._stack(inputs.bfloat16() if self._spec.precision == "bfloat16" else inputs)
         losses = cross_entropy(logits.flatten(0, 1), labels.T.flatten(), reduction="none")
         losses = losses.view(-1, self._members).mean(0)
-        gradients = torch.autograd.grad(losses.sum(), self._learning)
+        gradients = torch.autograd.grad(losses.sum(), self._learning, materialize_grads=True)
         with torch.no_grad():
             self._update([gradient.contiguous() for gradient in gradients] + self._zeros, rate)
         return losses.detach()

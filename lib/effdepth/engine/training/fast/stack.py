@@ -107,6 +107,8 @@ class Stack:
 
     def _head(self, x: Tensor, images: int) -> Tensor:
         weight = self._tensors["head.weight"]
+        if self._training and x.is_cpu and not x[0].any() and not x.any():
+            x = x.detach()  # every ReLU at the top is off, as in a dead run, so each gradient below it is zero
         if self._spec.architecture != "mlp":  # the weights are channel first, and fewer to reorder than the features
             weight = weight.view(len(weight), -1, 64).mT.flatten(1)
             x = x.view(images, 64, self._members, -1).transpose(1, 2).reshape(images, -1)
