@@ -48,7 +48,8 @@ class ProgressBar:
         pace = (now - self._began + 30) / (self._done + 30)  # the estimate is trusted until there is evidence
         left = time_span(pace * seconds for seconds in self._left)
         self._bar.set_postfix_str(f"{counted(self.finished, 'run')} done, {left} left", refresh=False)
-        self._bar.update(max(0, self._done / (self._done + sum(self._left) / 2 + 1e-9) - self._bar.n))
+        share = self._done / (self._done + sum(self._left) / 2 + 1e-9)
+        self._bar.update(share - self._bar.n)  # it goes back when a dead run's retry adds work
 
     def close(self, complete: bool) -> None:
         self._bar.set_postfix_str(f"{counted(self.finished, 'run')} done", refresh=False)
