@@ -101,6 +101,12 @@ def test_table_two_has_the_printed_cells_as_an_ordinary_scrap():
     assert completed["implied_ones"][9] == 4.5
 
 
+def test_table_one_never_averages_its_networks_with_those_of_the_sweep():
+    norms = Executed.read(ROOT / "notebooks/executed/cpu/table1_bounds_by_depth.ipynb").frame("norm_bounds")
+    runs = norms.query("network == 'CONV-10-50'").set_index("setting")["runs"]
+    assert runs[["MNIST, CONV-L-50", "MNIST, CONV-L-50, Figure 11's sweep"]].tolist() == [1, 1]
+
+
 def test_a_second_run_trains_nothing_and_writes_the_same_bytes(original, out, effdepth):
     status, printed, _ = effdepth("run", "table2", *PROFILE, "--device", "cuda")
     assert (status, printed.splitlines()[0]) == (

@@ -1,4 +1,5 @@
-# Table 2: the paper's own network on MNIST. The protocol runs on the first two trials of each cell, with one attempt.
+# Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt.
+# Fashion-MNIST has one trial for each cell, which is only searched.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -8,7 +9,7 @@ depths: [10]
 epochs: 200
 guesses: [0.05, 0.075, 0.1]
 corrupted_measure_every: 20
-splits: 4
+splits: 5
 seeds: 1
 corruptions: 3
 once_corrupted: [0.05, 0.075]
@@ -16,3 +17,12 @@ attempts: 1
 attempted_trials: 2
 search_epochs: 35
 search_blocks: 3
+settings:
+  - {dataset: mnist}
+  - dataset: fashion-mnist
+    width: 100
+    guesses: [0.05, 0.15, 0.2]
+    splits: 1
+    corruptions: 1
+    once_corrupted: []
+    attempted_trials: 0

@@ -1,4 +1,4 @@
-# Table 3. None of its own networks is recorded, so MLPs stand in.
+# Table 3: the paper's own network on MNIST, on the first split. Then MLPs, which stand in on all three data sets.
 profile: cpu
 architecture: mlp
 width: 100
@@ -11,6 +11,21 @@ corruptions: 3
 attempts: 5
 reading: top-layer
 settings:
+  - dataset: mnist
+    train_size: all
+    architecture: conv
+    width: 50
+    depths: [15]
+    epochs: 200
+    milestones: [60, 120, 160]
+    guesses: [0.1]
+    corrupted_measure_every: 20
+    splits: 1
+    seeds: 1
+    attempts: 1
+    attempted_trials: 0
+    search_epochs: 35
+    search_blocks: 3
   - {dataset: mnist, epochs: 40, depths: [10], guesses: [0.1]}
   - {dataset: fashion-mnist, epochs: 100, depths: [10], guesses: [0.2]}
   - dataset: cifar10

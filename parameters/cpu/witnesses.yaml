@@ -1,5 +1,5 @@
 # The trials of Table 2's MNIST cells, with three blocks. Then one trial of each cell with every redrawn label wrong.
-# Last, on the first split, the largest p that has a witness with one, two and three blocks.
+# Then, on the first split, the largest p that has a witness with one to five blocks. Last, Fashion-MNIST's cells.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -13,4 +13,5 @@ settings:
   - {guesses: [0.1], corruptions: 3}
   - {guesses: [0.05, 0.075]}
   - {guesses: [0.05, 0.075, 0.1], splits: 1, redraw: other-class}
-  - {guesses: [0.05, 0.1, 0.2, 0.5], splits: 1, depths: [1, 2, 3]}
+  - {guesses: [0.05, 0.1, 0.2, 0.5, 1], splits: 1, depths: [1, 2, 3, 4, 5]}
+  - {dataset: fashion-mnist, width: 100, guesses: [0.05, 0.15, 0.2], splits: 1}
