@@ -132,7 +132,7 @@ def test_the_readmes_results_are_what_the_records_give():
 
 def test_an_edited_readme_is_noticed(monkeypatch):
     monkeypatch.setattr(readme, "PATH", Path("README.md"))
-    readme.PATH.write_text(PAGES[0].read_text().replace("1.075", "0.075", 1))
+    readme.PATH.write_text(PAGES[0].read_text().replace(" trials on MNIST", "0 trials on MNIST", 1))
     assert "disagrees with the records" in readme.problems()[0]
 
 
