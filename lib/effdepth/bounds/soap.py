@@ -7,7 +7,7 @@ from torch import Tensor
 
 _MOMENTUM, _MEMORY, _DECAY = 0.9, 0.99, 0.01
 _WIDEST = 1000  # a side of a matrix that is longer than this costs more to rotate than it gains
-FIRST_STEPS, SAMPLE_EVERY, ROTATE_EVERY = 8, 4, 64
+FIRST_STEPS, _SAMPLE_EVERY, ROTATE_EVERY = 8, 4, 64
 
 
 def _turned(matrix: Tensor, left: Tensor | None, right: Tensor | None, back: bool = False) -> Tensor:
@@ -41,9 +41,9 @@ class Soap(torch.optim.Optimizer):
         step = int(state["step"])
         state["step"] += 1
         sides = {name: side for name, side in (("rows", gradient), ("columns", gradient.T)) if len(side) <= _WIDEST}
-        if step < FIRST_STEPS or step % SAMPLE_EVERY == 0:
+        if step < FIRST_STEPS or step % _SAMPLE_EVERY == 0:
             for name, side in sides.items():
-                state[name] = state.get(name, 0) * _MEMORY**SAMPLE_EVERY + side @ side.T
+                state[name] = state.get(name, 0) * _MEMORY**_SAMPLE_EVERY + side @ side.T
         if step < FIRST_STEPS or step % ROTATE_EVERY == 0:
             mean = _turned(state["mean"], state.get("basis_of_rows"), state.get("basis_of_columns"), back=True)
             for name in sides:
