@@ -63,8 +63,9 @@ class Search(nn.Module):
         self.to(labels.device)
         self.register_buffer("steps_done", torch.tensor(0))  # it stays with the host
         vectors = [each for each in weights if each.ndim < 2]
+        self.soap = Soap([each for each in weights if each.ndim >= 2])
         self.optimisers: list[torch.optim.Optimizer] = [
-            Soap([each for each in weights if each.ndim >= 2]),
+            self.soap,
             torch.optim.AdamW([*vectors, *self.parameters()], betas=(0.9, 0.99), foreach=True),
         ]
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 _MOMENTUM, _MEMORY, _DECAY = 0.9, 0.99, 0.01
 _WIDEST = 1000  # a side of a matrix that is longer than this costs more to rotate than it gains
-FIRST_STEPS, _SAMPLE_EVERY, ROTATE_EVERY = 8, 4, 64
+_FIRST_STEPS, _SAMPLE_EVERY, ROTATE_EVERY = 8, 4, 64
 
 
 def _turned(matrix: Tensor, left: Tensor | None, right: Tensor | None, back: bool = False) -> Tensor:
@@ -34,6 +34,11 @@ class Soap(torch.optim.Optimizer):
                 update = self._update(weight.grad.reshape(len(weight), -1), self.state[weight])
                 weight.mul_(1 - group["lr"] * _DECAY).sub_(update.view(weight.shape), alpha=group["lr"])
 
+    def choose_next_step(self, renewing: bool) -> None:
+        """For a timing: make the next step one that renews the bases, as one in `ROTATE_EVERY` does, or a usual one."""
+        for state in self.state.values():
+            state["step"].fill_(ROTATE_EVERY if renewing else ROTATE_EVERY + 1)
+
     @staticmethod
     def _update(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
         if not state:
@@ -41,10 +46,10 @@ class Soap(torch.optim.Optimizer):
         step = int(state["step"])
         state["step"] += 1
         sides = {name: side for name, side in (("rows", gradient), ("columns", gradient.T)) if len(side) <= _WIDEST}
-        if step < FIRST_STEPS or step % _SAMPLE_EVERY == 0:
+        if step < _FIRST_STEPS or step % _SAMPLE_EVERY == 0:
             for name, side in sides.items():
                 state[name] = state.get(name, 0) * _MEMORY**_SAMPLE_EVERY + side @ side.T
-        if step < FIRST_STEPS or step % ROTATE_EVERY == 0:
+        if step < _FIRST_STEPS or step % ROTATE_EVERY == 0:
             mean = _turned(state["mean"], state.get("basis_of_rows"), state.get("basis_of_columns"), back=True)
             for name in sides:
                 vectors = torch.linalg.eigh(state[name].double().nan_to_num(0, 0, 0)).eigenvectors

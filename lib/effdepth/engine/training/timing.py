@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from effdepth.bounds.soap import FIRST_STEPS, ROTATE_EVERY
+from effdepth.bounds.soap import ROTATE_EVERY
 from effdepth.data.images import SIDE, Images
 from effdepth.engine.training.fast.replay import turn
 from effdepth.engine.training.group import Group
@@ -66,10 +66,9 @@ def time_search(like: Spec, channels: int, classes: int, device: torch.device) -
         spec = like.but(subset="all", train_size=count, random_labels=0)
         search = SearchRun(spec, random_data(count, channels, classes, device)).search
 
-        def step_as(number: int) -> None:
-            for state in search.optimisers[0].state.values():
-                state["step"].fill_(number)
+        def step(renewing: bool) -> None:
+            search.soap.choose_next_step(renewing)
             search.step(rate=0.01, progress=0).tolist()
 
-        renewing, usual = typical_seconds(lambda: step_as(0)), typical_seconds(lambda: step_as(FIRST_STEPS + 1))
-        return usual + (renewing - usual) / ROTATE_EVERY
+        slow, usual = typical_seconds(lambda: step(renewing=True)), typical_seconds(lambda: step(renewing=False))
+        return usual + (slow - usual) / ROTATE_EVERY
