@@ -47,6 +47,11 @@ NAMED = {
 }
 
 
+def title_of(name: str) -> str:
+    """A data set's name as readers see it. A user's own has no other."""
+    return NAMED[name].title if name in NAMED else name
+
+
 def find_name(text: str) -> str | None:
     """The name that `text` spells, in any case and with any hyphens: `CIFAR-10` is `cifar10`."""
     squeezed = re.sub(r"[-_ ]", "", text.lower())
