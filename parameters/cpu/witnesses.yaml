@@ -1,6 +1,6 @@
 # The trials of Table 2's MNIST cells, with three blocks. Then one trial of each cell with every redrawn label wrong.
 # Then, on the first split, the largest p that has a witness with one to five blocks. Then Fashion-MNIST's cells.
-# Last, CIFAR-10's, with the eight blocks at which the paper says that it separates.
+# Last, CIFAR-10's, within the eight blocks at which the paper says that it separates. CONV tries five first, which cost less.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -17,4 +17,4 @@ settings:
   - {guesses: [0.05, 0.1, 0.2, 0.5, 1], splits: 1, depths: [1, 2, 3, 4, 5]}
   - {dataset: fashion-mnist, width: 100, guesses: [0.05, 0.15, 0.2], splits: 1}
   - {dataset: cifar10, architecture: convres, depths: [8], guesses: [0.1, 0.4, 0.5], splits: 1}
-  - {dataset: cifar10, width: 100, depths: [8], guesses: [0.4, 0.45, 0.5], splits: 1}
+  - {dataset: cifar10, width: 100, depths: [5, 8], guesses: [0.4, 0.45, 0.5], splits: 1}
