@@ -5,6 +5,7 @@ from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 from effdepth.notebook import markup
+from effdepth.notebook.cells import for_reading
 
 TABLE = pd.DataFrame({"name": ["=1+1 | <b>$x_1$</b> [a](b) 5% \\input"], "δ²": [-0.5]})
 
@@ -32,3 +33,14 @@ def test_latex():
     assert r"name & $\delta$$^2$ \\" in latex
     assert r"\$x\_1\$" in latex
     assert r"5\% \textbackslash{}input & -0.5 \\" in latex
+
+
+def test_a_cell_says_where_its_network_never_separates():
+    counts = {"never_separate": [0, 5, 2, None], "trials": [5, 5, 5, None]}
+    table = pd.DataFrame(counts, dtype="Int64").assign(dataset=["mnist", "cifar10", "cifar10", "mine"], network="N")
+    assert for_reading(table)["network"].tolist() == [
+        "MNIST, N",
+        "CIFAR-10, N (never separates)",
+        "CIFAR-10, N (never separates in 2 of the trials)",
+        "mine, N",
+    ]
