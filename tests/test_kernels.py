@@ -10,8 +10,8 @@ from torch.nn.functional import batch_norm, conv2d
 
 from effdepth.engine.training.fast.batched import BatchedTrainer
 from effdepth.engine.training.fast.kernels import library
+from effdepth.engine.training.fast.kernels.convolution import Convolution
 from effdepth.engine.training.fast.kernels.norm import Norm
-from effdepth.engine.training.fast.kernels.winograd import Winograd
 from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
 
 pytestmark = pytest.mark.skipif(shutil.which("cc") is None, reason="there is no C compiler")
@@ -44,7 +44,7 @@ def test_winograd_is_convolution(images, channels, each_build):
     kernel = torch.randn(channels, channels, 3, 3, requires_grad=True)
     expected = conv2d(maps.view(images, 8, 8, -1).permute(0, 3, 1, 2), kernel, padding=1)
     expected = expected.permute(0, 2, 3, 1).reshape(maps.shape)
-    assert_same_with_gradients(Winograd.apply(maps, kernel), expected, (maps, kernel))
+    assert_same_with_gradients(Convolution.apply(maps, kernel), expected, (maps, kernel))
 
 
 @pytest.mark.parametrize("rectify", [False, True])
@@ -79,10 +79,50 @@ def test_each_build_trains_as_the_plain_trainer_does(architecture, width, each_b
     assert library.serve(torch.zeros(1, width, dtype=torch.float64))
 
 
+@pytest.fixture(params=[1, 3], ids="{} threads".format)
+def amx(request, monkeypatch):
+    if not library.serve(torch.zeros(1, 16, dtype=torch.bfloat16)):
+        pytest.skip("this processor has no AMX")
+    monkeypatch.setattr(library, "parts_for", lambda _: request.param)
+
+
+# Whole and partial tiles, an odd count of them, an image without a partner, and more images than one sum takes.
+@pytest.mark.parametrize(("images", "channels"), [(1, 16), (2, 17), (7, 32), (8, 33), (13, 50), (27, 100), (3, 400)])
+def test_amx_is_convolution_rounded_once(images, channels, amx):
+    """Sums of small whole numbers are exact in float32, so every bit must agree."""
+    torch.manual_seed(0)
+    maps, upstream = torch.randint(-9, 10, (2, 64 * images, channels)).bfloat16()
+    kernel = torch.randint(-9, 10, (channels, channels, 3, 3)).float()
+    inputs = maps.requires_grad_(), kernel.requires_grad_()
+    poisoned = Convolution.apply(maps * torch.nan, kernel)
+    poisoned.backward(poisoned.detach())
+    expected = conv2d(maps.double().view(images, 8, 8, -1).permute(0, 3, 1, 2), kernel.double(), padding=1)
+    expected = expected.permute(0, 2, 3, 1).reshape(maps.shape).bfloat16()
+    ours, theirs = (
+        (out, *torch.autograd.grad(out, inputs, upstream)) for out in (Convolution.apply(*inputs), expected)
+    )
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("rectify", [False, True])
+@pytest.mark.parametrize(("rows", "channels"), [(64, 16), (130, 50), (8192, 100)])
+def test_the_norm_in_bfloat16_is_that_in_float32_rounded_once(rows, channels, rectify, amx):
+    torch.manual_seed(0)
+    x, upstream = torch.randn(2, rows, channels).bfloat16()
+    gain, shift, bias = (torch.randn(channels, requires_grad=True) for _ in range(3))
+
+    def results(dtype):
+        running = torch.ones(2, channels)
+        out = Norm.apply(x.requires_grad_().to(dtype), gain, shift, (bias, *running), rectify, True).bfloat16()
+        return out, running, *torch.autograd.grad(out, (x, gain, shift), upstream)
+
+    torch.testing.assert_close(results(torch.bfloat16), results(torch.float32))
+
+
 def test_a_divergence_leaves_nothing_in_the_scratch_for_the_next_run(each_build):
     def results(maps):
         kernel = torch.ones(20, 20, 3, 3, requires_grad=True)
-        out = Winograd.apply(maps.requires_grad_(), kernel)
+        out = Convolution.apply(maps.requires_grad_(), kernel)
         return out, *torch.autograd.grad(out, (maps, kernel), maps)
 
     before = results(torch.ones(64 * 3, 20))
@@ -99,9 +139,9 @@ def test_the_norm_does_not_hide_a_nan():
 
 def test_tensors_that_the_c_code_would_misread_are_refused():
     with pytest.raises(ValueError, match="can't convolve"):
-        Winograd.apply(torch.zeros(64, 20), torch.zeros(7, 20, 3, 3))
+        Convolution.apply(torch.zeros(64, 20), torch.zeros(7, 20, 3, 3))
     with pytest.raises(TypeError, match="contiguous tensors of"):
-        Winograd.apply(torch.zeros(64, 20), torch.zeros(20, 20, 3, 3, dtype=torch.float64))
+        Norm.apply(torch.zeros(64, 20), *torch.ones(2, 20).double(), tuple(torch.ones(3, 20)), True, True)
 
 
 def test_a_built_library_is_kept_and_used_again(tmp_path, monkeypatch):

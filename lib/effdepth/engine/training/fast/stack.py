@@ -14,8 +14,8 @@ from torch.nn import functional
 from effdepth.data.images import SIDE
 from effdepth.engine.training.fast import dense
 from effdepth.engine.training.fast.kernels import library
+from effdepth.engine.training.fast.kernels.convolution import Convolution
 from effdepth.engine.training.fast.kernels.norm import Norm
-from effdepth.engine.training.fast.kernels.winograd import Winograd
 from effdepth.probes.nearest_centre import Visit
 from effdepth.spec import Spec
 
@@ -157,11 +157,11 @@ class Stack:
         return mean, variance
 
     def _convolve(self, x: Tensor, block: str) -> Tensor:
-        kernel = self._tensors[f"{block}.layer.weight"].to(x.dtype)
+        kernel = self._tensors[f"{block}.layer.weight"]
         if self._members == 1 and library.serve(x):
-            return Winograd.apply(x, kernel)
+            return Convolution.apply(x, kernel)
         maps = x.view(-1, 8, 8, x.shape[1]).permute(0, 3, 1, 2)
-        maps = functional.conv2d(maps, kernel, padding=1, groups=self._members)
+        maps = functional.conv2d(maps, kernel.to(x.dtype), padding=1, groups=self._members)
         return maps.permute(0, 2, 3, 1).reshape(x.shape)
 
     def _norm(self, x: Tensor, bias: Tensor, norm: str, rectify: bool = True) -> Tensor:

@@ -21,7 +21,11 @@ from effdepth.files import cache_folder, write_atomically
 
 NARROWEST = 9  # channels; below this, torch's own operations serve
 _FOLDER = Path(__file__).parent
-_TYPES = {torch.float32: "float", torch.float64: "double"}
+_BUILDS = {
+    torch.float32: ["-Dreal=float", "norm.c", "winograd.c"],
+    torch.float64: ["-Dreal=double", "norm.c", "winograd.c"],
+    torch.bfloat16: ["-Dreal=float", "-DBFLOAT16", "norm.c", "amx.c"],
+}
 _FLAGS = ["-O2", "-ffp-contract=fast", "-fno-math-errno", "-fPIC", "-Wno-psabi"]
 _SEAL = hashlib.sha256().digest_size
 
@@ -38,7 +42,7 @@ def lanes_for(channels: int) -> int:
 
 def _compile(*arguments: str) -> bytes:
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    command = [*compiler, *_FLAGS, *arguments, *sorted(path.name for path in _FOLDER.glob("*.c"))]
+    command = [*compiler, *_FLAGS, *arguments]
     return subprocess.run(command, cwd=_FOLDER, capture_output=True, check=True).stdout
 
 
@@ -68,13 +72,15 @@ def _build(*options: str) -> ctypes.CDLL:
 def _options() -> Iterator[list[str]]:
     """The best first. A compiler may lack OpenMP, or refuse to build for the processor at hand."""
     # On Linux, GCC's OpenMP is the one that torch has loaded. Any other would be a second, and could end the process.
-    has_ours = sys.platform == "linux" and b"__clang__" not in _compile("-E", "-dM", "-Dreal=float", "-DLANES=4")
+    has_ours = sys.platform == "linux" and b"__clang__" not in _compile(
+        "-E", "-dM", "-DLANES=4", *_BUILDS[torch.float32]
+    )
     for processor, threads in product((["-march=native"], []), (["-fopenmp"], []) if has_ours else ([],)):
         yield [*processor, *threads]
 
 
 def _load(dtype: torch.dtype, lanes: int) -> ctypes.CDLL:
-    *better, last = ([f"-Dreal={_TYPES[dtype]}", f"-DLANES={lanes}", *options] for options in _options())
+    *better, last = ([*_BUILDS[dtype], f"-DLANES={lanes}", *options] for options in _options())
     for options in better:
         with suppress(OSError, subprocess.CalledProcessError):
             return _build(*options)
@@ -83,9 +89,11 @@ def _load(dtype: torch.dtype, lanes: int) -> ctypes.CDLL:
 
 @cache
 def load(dtype: torch.dtype, lanes: int) -> ctypes.CDLL | None:
-    """The kernels for one type and vector width. None for half precision, and where no C compiler works."""
+    """The kernels for one type and vector width. None where no C compiler works, and for bfloat16 without AMX."""
     with suppress(OSError, subprocess.CalledProcessError):
-        return _load(dtype, lanes) if dtype in _TYPES else None
+        if dtype in _BUILDS:
+            kernels = _load(dtype, lanes)
+            return kernels if dtype != torch.bfloat16 or kernels.is_usable() else None
     return None
 
 
@@ -105,6 +113,11 @@ def serve(x: Tensor) -> bool:
     return x.is_cpu and x.shape[1] >= NARROWEST and load(x.dtype, lanes_for(x.shape[1])) is not None
 
 
+def real_of(x: Tensor) -> torch.dtype:
+    """The type that the kernels for `x` compute in. Their vectors and their sums have it."""
+    return torch.promote_types(x.dtype, torch.float32)
+
+
 def parts_for(x: Tensor) -> int:
     """The threads to share a matrix among. Each needs the rows of eight images to be worth waking."""
     return max(1, min(torch.get_num_threads(), len(x) // 512))
@@ -116,7 +129,7 @@ def call(name: str, x: Tensor, *arguments: Tensor | int) -> int:
     for each in arguments:
         if isinstance(each, int):
             given.append(ctypes.c_long(each))
-        elif each.dtype == x.dtype and each.is_cpu and each.is_contiguous():
+        elif each.dtype == (real_of(x) if each.ndim == 1 else x.dtype) and each.is_cpu and each.is_contiguous():
             given.append(ctypes.c_void_p(each.data_ptr()))
         else:
             raise TypeError(f"The kernel {name} takes contiguous tensors of {x.dtype} on the CPU.")

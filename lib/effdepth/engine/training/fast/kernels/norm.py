@@ -19,7 +19,7 @@ class Norm(torch.autograd.Function):
         ctx: Any, x: Tensor, gain: Tensor, shift: Tensor, rest: tuple[Tensor, ...], rectify: bool, training: bool
     ) -> Tensor:
         x, (bias, mean, variance) = x.contiguous(), rest
-        saved, out = x.new_empty(2, x.shape[1]), torch.empty_like(x)
+        saved, out = gain.new_empty(2 * x.shape[1]), torch.empty_like(x)
         sizes = (*x.shape, library.parts_for(x))
         library.call("normalise", x, x, bias, gain, shift, mean, variance, saved, out, *sizes, rectify, training)
         ctx.save_for_backward(x, gain, shift, saved)
