@@ -3,9 +3,11 @@
 import tempfile
 import time
 from collections import Counter
+from statistics import median
 from typing import Any
 from unittest.mock import patch
 
+import torch
 from speed import job
 
 from effdepth.data.standard import read_sample
@@ -14,7 +16,7 @@ from effdepth.engine.training.fast.kernels import library
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 
-STEPS = 10
+STEPS, TIMINGS = 10, 5
 STAGES = {"convolve": "convolution", "correlate": "convolution", "normalise": "norm", "differentiate": "norm"}
 
 
@@ -40,9 +42,14 @@ def main() -> None:
     data = DeviceData(read_sample(), devices.prepare("cpu", threads=1))
     for network in ("CONV-10-50", "CONV-10-100"):
         with tempfile.TemporaryDirectory() as folder:
-            times = profile(Group(job(network, 1, folder).specs(), data))
+            group = Group(job(network, 1, folder).specs(), data)
+        times = profile(group)
         shares = ", ".join(f"{name} {part / times.total():.0%}" for name, part in times.most_common())
         print(f"{network}: {times.total() / STEPS / 1e6:.0f} ms a step: {shares}")
+        if library.serve(torch.empty(1, group.spec.width, dtype=torch.bfloat16)):
+            rough = Group([group.spec.but(precision="bfloat16")], data)
+            gains = [profile(group).total() / profile(rough).total() for _ in range(TIMINGS)]
+            print(f"  bfloat16 on AMX is {median(gains):.2f} times as fast ({min(gains):.2f} to {max(gains):.2f})")
 
 
 if __name__ == "__main__":
