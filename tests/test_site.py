@@ -100,7 +100,7 @@ def test_the_index_opens_with_the_conclusion_and_its_picture(reader):
     assert reader.driver.execute_script("return innerWidth") == reader.width
     reader.sees("//strong[contains(., 'reproduces')]")
     assert reader.sees("//article//img").get_property("naturalWidth") > 500
-    assert "CIFAR-10 is almost unmeasured" in reader.find("//article").text
+    assert "CIFAR-10 answers no claim" in reader.find("//article").text
 
 
 def test_a_cell_of_table_two_leads_to_its_trials_and_their_runs(reader):

@@ -1,5 +1,6 @@
 # Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt.
-# Fashion-MNIST has one trial for each cell, which is only searched.
+# Fashion-MNIST has one trial for each cell, which is only searched. So has CIFAR-10's CONVRES-10-50, by the recipe of
+# the authors' code, whose rotations are smaller.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -26,3 +27,12 @@ settings:
     corruptions: 1
     once_corrupted: []
     attempted_trials: 0
+  - dataset: cifar10
+    architecture: convres
+    recipe: code
+    guesses: [0.1, 0.4, 0.5]
+    splits: 1
+    corruptions: 1
+    once_corrupted: []
+    attempted_trials: 0
+    search_blocks: 8

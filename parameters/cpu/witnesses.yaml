@@ -1,6 +1,6 @@
 # The trials of Table 2's MNIST cells, with three blocks. Then one trial of each cell with every redrawn label wrong.
 # Then, on the first split, the largest p that has a witness with one to five blocks. Then Fashion-MNIST's cells.
-# Last, CIFAR-10's, within the eight blocks at which the paper says that it separates. CONV tries five first, which cost less.
+# Last, CIFAR-10's, within the eight blocks at which the paper's Figure 1 separates. CONV tries five first, which cost less.
 profile: cpu
 dataset: mnist
 train_size: all
