@@ -3,12 +3,11 @@
 import tempfile
 import time
 from collections import Counter
-from statistics import median
 from typing import Any
 from unittest.mock import patch
 
 import torch
-from speed import job
+from speed import job, summary
 
 from effdepth.data.standard import read_sample
 from effdepth.engine.training import devices
@@ -49,7 +48,7 @@ def main() -> None:
         if library.serve(torch.empty(1, group.spec.width, dtype=torch.bfloat16)):
             rough = Group([group.spec.but(precision="bfloat16")], data)
             gains = [profile(group).total() / profile(rough).total() for _ in range(TIMINGS)]
-            print(f"  bfloat16 on AMX is {median(gains):.2f} times as fast ({min(gains):.2f} to {max(gains):.2f})")
+            print(f"  bfloat16 on AMX is {summary(gains, ' times as fast')}")
 
 
 if __name__ == "__main__":
