@@ -61,9 +61,21 @@ def _start_worker(lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+class _Process(ProcessPoolExecutor):
+    """A pool of one process, which may end at any moment.
+
+    Python's pool keeps its own copy of the pipe's writing end. If the process ended within an answer, the pool would
+    then wait for the rest for ever.
+    """
+
+    def _spawn_process(self) -> None:
+        super()._spawn_process()  # type: ignore[misc]
+        self._result_queue._writer.close()  # type: ignore[attr-defined]
+
+
 @dataclass
 class _Worker:
-    executor: ProcessPoolExecutor
+    executor: _Process
     device: str
     tasks: list[Future[Any]] = field(default_factory=list)
     has: set[str] = field(default_factory=set)
@@ -98,7 +110,7 @@ class LocalWorkers:
                 worker.lanes = Lanes(worker.executor, lanes)
 
     def _new(self, device: str) -> _Worker:
-        return _Worker(ProcessPoolExecutor(1, self._context, _start_worker, (self._their_end,)), device)
+        return _Worker(_Process(1, self._context, _start_worker, (self._their_end,)), device)
 
     def count(self) -> int:
         return len(self._workers)
