@@ -3,6 +3,8 @@
 import json
 import signal
 import sys
+import threading
+import time
 from pathlib import Path
 
 import nbformat
@@ -14,7 +16,7 @@ from effdepth import EffdepthError
 from effdepth.experiments import catalogue
 from effdepth.experiments.profiles import Profile
 from effdepth.files import Folders
-from effdepth.publish.runner import execute
+from effdepth.publish import runner
 
 RESULT, FIGURE = Path("out/notebooks/executed/quick/made_up.ipynb"), Path("out/figures/quick/made_up.png")
 DRAW = """import os, pathlib
@@ -38,7 +40,7 @@ def run(monkeypatch):
         nbformat.write(
             nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}}), notebook.source
         )
-        return execute(notebook, {}, Profile.find("quick"), Folders.find())
+        return runner.execute(notebook, {}, Profile.find("quick"), Folders.find())
 
     return call
 
@@ -84,3 +86,23 @@ def test_no_kernel_outlives_the_command(how):
     assert "Traceback" not in process.communicate(timeout=60)[0]
     wait_until(lambda: not any(map(is_alive, kernels)), 60)
     assert not Path("out/notebooks").exists()
+
+
+def test_a_signal_that_another_thread_takes_still_stops_the_notebooks(monkeypatch):
+    """The system may hand a signal to any thread, and that doesn't wake the main one."""
+    killed = threading.Event()
+
+    def interrupted(*_):
+        time.sleep(0.3)  # until the main thread waits
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+        killed.wait(30)
+
+    monkeypatch.setattr(runner, "execute", interrupted)
+    monkeypatch.setattr(runner, "kill_kernels", killed.set)
+    earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            runner.execute_all({"made_up": {}}, Profile.find("quick"), Folders.find(), 1, print)
+    finally:
+        signal.signal(signal.SIGUSR1, earlier)
+    assert killed.is_set()

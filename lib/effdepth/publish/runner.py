@@ -5,11 +5,12 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import nbformat
@@ -129,6 +130,17 @@ def kernel_pool(jobs: int) -> Iterator[Callable[..., Future[Any]]]:
             raise
 
 
+def as_they_end(futures: Sequence[Future[Any]]) -> Iterator[Future[Any]]:
+    """Like `as_completed`, but it wakes often. One long wait would sleep through a signal that another thread took."""
+    ended = SimpleQueue[Future[Any]]()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    for _ in futures:
+        while ended.empty():
+            time.sleep(0.05)
+        yield ended.get()
+
+
 def execute_all(
     parameters: Mapping[Notebook, Mapping[str, Any]],
     profile: Profile,
@@ -139,7 +151,7 @@ def execute_all(
     """Execute notebooks `jobs` at a time. One that fails doesn't stop the others."""
     failures = []
     with kernel_pool(jobs) as submit:
-        for future in as_completed([submit(execute, *item, profile, folders) for item in parameters.items()]):
+        for future in as_they_end([submit(execute, *item, profile, folders) for item in parameters.items()]):
             try:
                 done(future.result())
             except EffdepthError as error:

@@ -20,7 +20,7 @@ from effdepth.notebook.article import REPLAY_VARIABLE
 from effdepth.notebook.scraps import Executed
 from effdepth.publish import readme
 from effdepth.publish.comparing import differences
-from effdepth.publish.runner import execute_apart, kernel_pool
+from effdepth.publish.runner import as_they_end, execute_apart, kernel_pool
 from effdepth.store.runs import Store
 
 
@@ -120,7 +120,8 @@ def verify(
     """Each notebook's check, and all the problems. Nothing is trained. A claim that fails is no problem."""
     with kernel_pool(min(cores(), 8)) as submit:
         futures = [submit(_check, notebook, profile, overrides, folders) for notebook in notebooks]
-        found = [future.result() for future in futures]
+        results = {future: future.result() for future in as_they_end(futures)}
+    found = [results[future] for future in futures]
     problems = [problem for each in found for problem in each.problems]
     if profile.name == readme.PROFILE and readme.PATH.exists() and set(notebooks) >= set(profile.notebooks()):
         problems += readme.problems()
