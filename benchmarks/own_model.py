@@ -1,12 +1,12 @@
 """`certify` against `probe` on the same two sets, and a cut's forward pass against its share of the arithmetic."""
 
-import statistics
 import time
 from collections.abc import Callable
 from functools import partial
 
 import torch
 import torchvision
+from speed import summary
 from torch.utils.flop_counter import FlopCounterMode
 
 import effdepth
@@ -21,7 +21,7 @@ def ratio(one: Callable[[], object], other: Callable[[], object], repeats: int =
         between = time.process_time()
         other()
         ratios.append((between - began) / (time.process_time() - between))
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    return summary(ratios, "")
 
 
 def operations(model: torch.nn.Module, x: torch.Tensor) -> int:

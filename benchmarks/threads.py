@@ -1,12 +1,11 @@
 """One run on two threads against one, on an idle machine and beside a busy core. It needs two cores, and Linux."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 
-from speed import DATA, job, read_data, time_workers
+from speed import DATA, job, read_data, summary, time_workers
 
 from effdepth.engine.train import Resources, open_workers
 
@@ -20,7 +19,7 @@ def wall_seconds(threads: int) -> float:
 
 def compare(case: str) -> None:
     ratios = [wall_seconds(2) / wall_seconds(1) for _ in range(3)]
-    print(f"{case}: two take {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) of the time")
+    print(f"{case}: two take {summary(ratios, '')} of the time")
 
 
 def main() -> None:
