@@ -20,6 +20,7 @@ from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
 from effdepth.models import own
+from effdepth.spec import at_any_depth, network_name
 from effdepth.store.checkpoint import Checkpoint
 
 DATA = DeviceData(read_sample(), torch.device("cpu"))
@@ -178,3 +179,8 @@ def test_a_notebook_that_came_in_the_archive_runs_only_on_request(study):
     )
     assert ("--run-code" in command("verify", file).stderr, Path("ran").exists()) == (True, False)
     assert ("other text in cell" in command("verify", file, "--run-code").stderr, Path("ran").exists()) == (True, True)
+
+
+@pytest.mark.parametrize("architecture", ["conv", "mine:tower", "my-2-nets.py:tower@0a1b"])
+def test_a_network_and_a_search_of_its_family_get_one_name(architecture):
+    assert at_any_depth(network_name(architecture, 10, 50)) == network_name(architecture, "L", 50)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -41,6 +42,11 @@ _ALWAYS_WRITTEN = frozenset({"algorithm", "format", "mistakes", "holdout_mistake
 
 def network_name(architecture: str, depth: int | str, width: int) -> str:
     return f"{architecture.partition('@')[0] if ':' in architecture else architecture.upper()}-{depth}-{width}"
+
+
+def at_any_depth(network: str) -> str:
+    """CONV-10-50 becomes CONV-L-50."""
+    return re.sub(r"-\d+(-\d+)$", r"-L\1", network)
 
 
 def require_size(architecture: str, depth: int, width: int, ends: int = 0) -> None:
