@@ -163,3 +163,10 @@ def test_an_attempts_curve_leaves_out_the_extra_block(store):
         ["extra-block", 2, 0.2],
         ["extra-block", 4, 0.2],
     ]
+
+
+def test_panels_are_named_by_what_differs(store):
+    entries = [settings(train_size=100, depths=[2, 3], epochs=5), settings(train_size=100, depths=[3, 4], epochs=2)]
+    sweep = play(Sweep(entries, store), made_up)
+    titles = plots.by_probe(sweep.final_layers, "ncc_train_error")["title"].str.replace("\N{NO-BREAK SPACE}", " ")
+    assert titles.unique().tolist() == ["5 epochs, L = 2", "5 epochs, L = 3", "2 epochs, L = 3", "2 epochs, L = 4"]

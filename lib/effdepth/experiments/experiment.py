@@ -213,8 +213,9 @@ class Experiment:
             )
 
     def _tell_apart(self) -> None:
-        """Extend equal labels by the parameters in which their settings differ."""
-        for name in ("train_size", "recipe", "corrupted_epochs_share", *NAMES):
+        """Extend equal labels by the parameters in which their settings differ. A list of depths says the least."""
+        others = [name for name in NAMES if name != "depths"]
+        for name in ("train_size", "recipe", "corrupted_epochs_share", *others, "depths"):
             for label in dict.fromkeys(setting.label for setting in self.settings):
                 alike = [setting for setting in self.settings if setting.label == label]
                 values = [each.size if name == "train_size" else getattr(each.values, name) for each in alike]

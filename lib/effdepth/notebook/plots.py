@@ -34,7 +34,10 @@ def by_probe(layers: pd.DataFrame, *probes: str) -> pd.DataFrame:
 
     `title` tells the networks apart. Seeds share one, unless a run is dead or did not fit.
     """
-    parts = [layers["setting"]] if layers["setting"].nunique() > 1 else []
+    settings, subjects = layers["setting"], (layers["data"] + ", " + layers["family"] + ", ").unique()
+    if len(subjects) == 1:  # the line under the picture names it
+        settings = settings.str.removeprefix(subjects[0])
+    parts = [settings] if settings.nunique() > 1 else []
     if layers["depth"].nunique() > 1 or not layers["noise"].any():
         parts.append(layers["depth"].map("L = {}".format))
     if layers["noise"].any():
