@@ -219,6 +219,14 @@ def test_the_parameters_cell_yields_to_another_profile_unless_it_was_edited():
         assert (profile.name, overrides.values, names["epsilon"]) == ("paper", expected, 0.005)
 
 
+@pytest.mark.parametrize("notebook", [each for each in NOTEBOOKS.values() if each.experiment], ids=lambda each: each.id)
+def test_an_unedited_parameters_cell_overrides_nothing(notebook):
+    cells = nbformat.read(notebook.source, 4).cells
+    (cell,) = (each.source for each in cells if "parameters" in each.metadata.get("tags", ()))
+    exec(cell, names := {"In": [cell]})
+    assert read_parameters(notebook, names)[1].values == {}
+
+
 # One setting, and several. `effdepth run` passes all the others the same way.
 @pytest.mark.parametrize("notebook_id", ["delta2", "stress_test"])
 def test_bare_papermill_with_a_parameter_file(out, notebook_id):

@@ -121,4 +121,6 @@ def test_answers_are_printed_even_where_the_output_is_cp1252():
 
 def test_answers_as_json(effdepth):
     found = {each["claim"]: each for each in json.loads(effdepth("verify", "fig13", "--answers", "--json")[1])}
-    assert (found["layers-agree"]["answer"], found["layers-agree"]["grade"]) == ("holds", "paper")
+    answer = found["layers-agree"]
+    assert "(paper; " in answer["evidence"]
+    assert (answer["answer"], answer["grade"]) == ("holds", "shortened")  # the lower of its two verdicts' grades
