@@ -5,7 +5,7 @@ train_size: all
 architecture: conv
 width: 50
 depths: [10]
-noise_levels: [0, 0.25, 0.75]
+noise_levels: [0, 0.1, 0.25, 0.75]
 epochs: 200
 measure_every: 20
 measure_last: 20
