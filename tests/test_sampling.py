@@ -66,6 +66,14 @@ def test_augmentation_is_torchvisions_crop_flip_and_rotation(draw):
     assert torch.equal(found, expected)
 
 
+def test_a_rotation_does_not_depend_on_the_last_bit_of_a_devices_cosine(monkeypatch):
+    draws = torch.tensor([(0.0, 0, 0, degrees) for degrees in range(0, 360, 15)])
+    images = torch.arange(1024).view(1, 1, 32, 32).repeat(len(draws), 1, 1, 1)
+    expected = augment(images, draws)
+    monkeypatch.setattr(torch.Tensor, "cos", lambda x: torch.cos(x).nextafter(x.new_tensor(2)))
+    assert torch.equal(augment(images, draws), expected)
+
+
 def test_the_sample_is_balanced_padded_and_standardised():
     images = read_sample()
     assert list(np.bincount(images.train_labels)) == [1000] * 10

@@ -13,7 +13,9 @@ def augment(images: Tensor, draws: Tensor) -> Tensor:
     `images` has shape (N, C, 32, 32), and `draws` (N, 4), as from `sampling.augmentation_draws`.
     """
     down, right, flip, degrees = draws[:, :, None, None].unbind(1)
-    cos, sin, centre = degrees.deg2rad().cos(), degrees.deg2rad().sin(), (SIDE - 1) / 2
+    # At 45° the diagonals fall midway between two pixels, and float32's cosine has another last bit on a GPU.
+    angle, centre = degrees.deg2rad().double(), (SIDE - 1) / 2
+    cos, sin = angle.cos().float(), angle.sin().float()
     across = torch.arange(SIDE, device=images.device) - centre
     row = (centre + cos * across[:, None] + sin * across).round_()
     column = (centre - sin * across[:, None] + cos * across).round_()
