@@ -185,6 +185,13 @@ def test_a_card_groups_convolutions_only_if_that_is_faster(tmp_path, monkeypatch
     assert costs.group_size(sweep.specs()[0]) == size
 
 
+@pytest.mark.parametrize(("way", "lanes"), [({}, 10), ({"optimizer": "adam"}, 1), ({"warmup": 1}, 1)])
+def test_groups_share_a_card_only_if_every_step_is_replayed(way, lanes):
+    workers = Inline(gpu=True)
+    workers.machine = workers.machine._replace(lanes=10)
+    assert Costs(workers, "graph", {SAMPLE.fingerprint: SAMPLE}, [spec(), spec(**way)]).lanes == lanes
+
+
 def test_want_of_memory_on_a_cpu_is_named(monkeypatch):
     monkeypatch.setattr("effdepth.engine.training.timing.time_group", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(EffdepthError, match="MLP-3-16 doesn't fit"):

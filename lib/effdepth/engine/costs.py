@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 
 from effdepth.data.images import SIDE, Facts
@@ -28,14 +28,20 @@ def _between(x: float, xs: tuple[int, int], ys: list[float]) -> float:
     return ys[0] + max(0, ys[1] - ys[0]) * (x - xs[0]) / (xs[1] - xs[0]) if xs[1] > xs[0] else ys[0]
 
 
+def _has_own_steps(spec: Spec) -> bool:
+    """Whether any of its steps can't be replayed. A search's don't count, since it takes them in its turn."""
+    return bool(spec.rival or spec.warmup) or spec.optimizer != "sgd" or is_own(spec.architecture)
+
+
 class Costs:
     """A step's time is taken as linear in the depth and in the size of the group, between timed extremes."""
 
-    def __init__(self, workers: Workers, trainer: str, facts: Mapping[str, Facts], specs: Iterable[Spec]) -> None:
+    def __init__(self, workers: Workers, trainer: str, facts: Mapping[str, Facts], specs: Sequence[Spec]) -> None:
         """Calibrate for runs like `specs`. `facts` has their data sets, by fingerprint."""
         self._machine, self._trainer, self._facts = workers.machine, trainer, facts
-        # The groups that a worker trains at once. Without replay, they would only wait for Python.
-        self.lanes = workers.machine.lanes if trainer == "graph" else 1
+        # The groups that a worker trains at once. Steps that aren't replayed would only wait for Python, and would
+        # share its random state and its switch for TF32.
+        self.lanes = workers.machine.lanes if trainer == "graph" and not any(map(_has_own_steps, specs)) else 1
         families: dict[tuple[object, ...], list[Spec]] = {}
         for spec in specs:
             families.setdefault(family(spec), []).append(spec)
