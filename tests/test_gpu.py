@@ -7,10 +7,13 @@ import pytest
 import torch
 from helpers import TINY, command, spec
 
+import effdepth
+from effdepth.bounds.witnesses import check
+from effdepth.data.sampling import augmentation_draws
 from effdepth.data.standard import read_sample
 from effdepth.engine.training import checking, devices
 from effdepth.engine.training.group import Group
-from effdepth.engine.training.inputs import DeviceData
+from effdepth.engine.training.inputs import DeviceData, augment
 from effdepth.store.runs import Store
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -24,6 +27,13 @@ def gpu():
 def runs(**changes):
     """Slow enough that rounding isn't amplified, with a change of rate after the graph's first capture."""
     return [spec(seed=seed, learning_rate=1e-3, epochs=2, milestones=(1,), **changes) for seed in range(3)]
+
+
+@pytest.mark.parametrize("augmentation", ["full-turn", "small-turn"])
+def test_augmentation_picks_the_cpus_pixels(gpu, augmentation):
+    draws = torch.from_numpy(augmentation_draws(spec(train_size=2000, augmentation=augmentation), 0))
+    images = torch.arange(1024).view(1, 1, 32, 32).repeat(len(draws), 1, 1, 1)
+    assert torch.equal(augment(images.cuda(), draws.cuda()).cpu(), augment(images, draws))
 
 
 @pytest.mark.parametrize("trainer", ["plain", "batched", "graph"])
@@ -81,6 +91,57 @@ def test_the_host_does_not_wait_within_an_epoch(gpu, trainer):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses.isfinite().all()
+
+
+def trained_on_the_card(*arguments):
+    done = command("train", *arguments, "--profile", TINY, "--device", "cuda", "--trainer", "graph", "--store", "store")
+    assert done.returncode == 0, done.stderr
+    records = list(Store(Path("store")).records())
+    assert {record.origin.device for record in records} == {torch.cuda.get_device_name(0)}
+    return records
+
+
+@pytest.mark.parametrize("notebook", ["table2", "rivals", "what_changes_the_depth"])
+def test_each_kind_of_run_trains(notebook):
+    assert all(record.ending for record in trained_on_the_card(notebook))
+
+
+@pytest.mark.parametrize(("architecture", "width"), [("mlp", 48), ("conv", 12), ("convres", 12)])
+def test_the_cards_witnesses_pass_the_check(architecture, width):
+    records = trained_on_the_card("witnesses", "-p", "architecture", architecture, "-p", "width", width)
+    witnesses, store = [record for record in records if record.is_witness], Store(Path("store"))
+    assert witnesses
+    for record in witnesses:
+        assert check(record, store.own_weights(record.key), read_sample())[1] == []
+
+
+def test_an_own_architecture_trains_without_replay():
+    Path("mine.py").write_text(
+        "from torch import nn\n\n"
+        "def build(depth, width, in_channels):\n"
+        "    stem = nn.Sequential(nn.Flatten(), nn.Linear(1024 * in_channels, width))\n"
+        "    return stem, [nn.Sequential(nn.Linear(width, width), nn.Dropout(0.1)) for _ in range(depth)], width\n"
+    )
+    records = trained_on_the_card("fig11", "-p", "architecture", "mine:build")
+    assert {record.origin.trainer for record in records} == {"plain"}
+
+
+def test_a_model_on_the_card_is_measured_as_on_the_cpu(gpu):
+    torch.manual_seed(0)
+    model, sample = effdepth.network("CONV-3-16"), read_sample()
+    x, y = torch.tensor(sample.train_images[::10]) / 255, torch.tensor(sample.train_labels[::10])
+    train, holdout = (x[::2], y[::2]), (x[1::2], y[1::2])
+
+    def measures():
+        probes, limits = effdepth.probe(model, train, holdout), effdepth.certify(model, train, holdout)
+        return [*probes["cdnv_train"], *probes["ncc_test_error"], *limits["error_limit"]]
+
+    expected = measures()
+    model.cuda()
+    assert measures() == pytest.approx(expected, abs=0.005, rel=0.01)
+    assert effdepth.cut(model, train, "blocks.1")(x[:4].cuda()).shape == (4, 10)
+    noisy = x[::10], torch.randint(10, (100,))
+    assert effdepth.effective_depth(effdepth.probe(effdepth.find_witness(model, noisy), noisy)["ncc_train_error"])
 
 
 def test_a_notebook_through_papermill():
