@@ -1,5 +1,5 @@
 # Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt.
-# Fashion-MNIST has one trial for each cell, which is only searched. So has CIFAR-10's CONVRES-10-50, by the recipe of
+# Fashion-MNIST has one trial for each cell, which is only searched. So have CIFAR-10's two networks, by the recipe of
 # the authors' code, whose rotations are smaller.
 profile: cpu
 dataset: mnist
@@ -27,6 +27,16 @@ settings:
     corruptions: 1
     once_corrupted: []
     attempted_trials: 0
+  - dataset: cifar10
+    width: 100
+    depths: [16]
+    recipe: code
+    guesses: [0.4, 0.45, 0.5]
+    splits: 1
+    corruptions: 1
+    once_corrupted: []
+    attempted_trials: 0
+    search_blocks: 5
   - dataset: cifar10
     architecture: convres
     recipe: code
