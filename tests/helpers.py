@@ -19,6 +19,17 @@ from effdepth.store.record import NO_LAYERS, Ending, Found, Layers, Measurement,
 ROOT = Path(__file__).parents[1]
 TINY = ROOT / "tests" / "tiny"
 COMMAND = [sys.executable, "-m", "effdepth"]
+# A user's own architecture, which draws as it trains and leaves a file when it is imported.
+MODULE = """import pathlib
+from torch import nn
+
+pathlib.Path("imported").touch()
+
+
+def build(depth, width, in_channels):
+    sizes = [in_channels * 1024] + [width] * (depth - 1)
+    return nn.Flatten(), [nn.Sequential(nn.Linear(size, width), nn.Tanh(), nn.Dropout(0.1)) for size in sizes], width
+"""
 
 
 def all_verdicts(executed):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import TINY, command, spec
+from helpers import MODULE, TINY, command, spec
 
 import effdepth
 from effdepth.bounds.witnesses import check
@@ -116,12 +116,7 @@ def test_the_cards_witnesses_pass_the_check(architecture, width):
 
 
 def test_an_own_architecture_trains_without_replay():
-    Path("mine.py").write_text(
-        "from torch import nn\n\n"
-        "def build(depth, width, in_channels):\n"
-        "    stem = nn.Sequential(nn.Flatten(), nn.Linear(1024 * in_channels, width))\n"
-        "    return stem, [nn.Sequential(nn.Linear(width, width), nn.Dropout(0.1)) for _ in range(depth)], width\n"
-    )
+    Path("mine.py").write_text(MODULE)
     records = trained_on_the_card("fig11", "-p", "architecture", "mine:build")
     assert {record.origin.trainer for record in records} == {"plain"}
 

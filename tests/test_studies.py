@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import TINY, command, pairs, spec
+from helpers import MODULE, TINY, command, pairs, spec
 
 import effdepth as package
 from effdepth import EffdepthError
@@ -25,16 +25,6 @@ from effdepth.store.checkpoint import Checkpoint
 
 DATA = DeviceData(read_sample(), torch.device("cpu"))
 WAYS = [{"optimizer": "adam"}, {"optimizer": "adamw", "momentum": 0.5}, {"momentum": 0}, {"warmup": 2}]
-MODULE = """import pathlib
-from torch import nn
-
-pathlib.Path("imported").touch()
-
-
-def build(depth, width, in_channels):
-    sizes = [in_channels * 1024] + [width] * (depth - 1)
-    return nn.Flatten(), [nn.Sequential(nn.Linear(size, width), nn.Tanh(), nn.Dropout(0.1)) for size in sizes], width
-"""
 
 
 @pytest.mark.parametrize("way", WAYS[:3])
