@@ -13,7 +13,7 @@ def augment(images: Tensor, draws: Tensor) -> Tensor:
     `images` has shape (N, C, 32, 32), and `draws` (N, 4), as from `sampling.augmentation_draws`.
     """
     down, right, flip, degrees = draws[:, :, None, None].unbind(1)
-    # At 45° the diagonals fall midway between two pixels, and float32's cosine has another last bit on a GPU.
+    # At 45° the diagonals fall midway between two pixels, and the last bit of float32's cosine can vary by device.
     angle, centre = degrees.deg2rad().double(), (SIDE - 1) / 2
     cos, sin = angle.cos().float(), angle.sin().float()
     across = torch.arange(SIDE, device=images.device) - centre
