@@ -201,7 +201,7 @@ class Settings(BaseModel):
     )
     seeds: Count = Field(1, description=_COUNT)
     first_seed: Whole = Field(0, description="a whole number from 0 to 1,000,000")
-    retries: Annotated[Whole, Field(le=2)] = Field(2, description="0, 1 or 2")
+    retries: Annotated[Whole, Field(le=5)] = Field(2, description="a whole number from 0 to 5")
     splits: Count = Field(5, description=_COUNT)
     corruptions: Count = Field(3, description=_COUNT)
     attempts: Count = Field(5, description=_COUNT)
