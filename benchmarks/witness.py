@@ -7,8 +7,8 @@ from effdepth.engine.training import devices
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.search_run import SearchRun
-from effdepth.experiments.experiment import Setup
 from effdepth.experiments.parameters.schema import Settings
+from effdepth.experiments.setups import Setup
 from effdepth.files import Folders
 from effdepth.store.record import Record
 

@@ -170,3 +170,15 @@ def test_panels_are_named_by_what_differs(store):
     sweep = play(Sweep(entries, store), made_up)
     titles = plots.by_probe(sweep.final_layers, "ncc_train_error")["title"].str.replace("\N{NO-BREAK SPACE}", " ")
     assert titles.unique().tolist() == ["5 epochs, L = 2", "5 epochs, L = 3", "2 epochs, L = 3", "2 epochs, L = 4"]
+
+
+def test_a_setting_is_labelled_by_what_was_varied_and_not_by_what_follows_from_it(store):
+    entries = [settings(optimizer=name, epsilon=epsilon) for name in ("sgd", "adam") for epsilon in (0.01, 0.02)]
+    assert [each.label.partition("-8, ")[2] for each in Sweep(entries, store).settings] == [
+        f"optimizer {name}, ε = {epsilon}" for name in ("sgd", "adam") for epsilon in (0.01, 0.02)
+    ]
+
+
+def test_a_network_that_does_not_fit_its_random_labels_says_so_and_counts(store):
+    sweep = play(Sweep([settings(noise_levels=[0, 0.5])], store), lambda run: made_up(run, train_error=0.3))
+    assert sweep.runs[["status", "counts"]].to_numpy().tolist() == [["did not fit", False], ["did not fit", True]]

@@ -172,7 +172,7 @@ def test_a_dead_run_gives_way_to_the_next_seed_at_most_twice(store):
     dead_until = {250: 0, 500: 1, 750: 9}
     runs = play(sweep, lambda run: made_up(run, train_error=0.9 * (run.seed < dead_until[run.random_labels]))).runs
     assert runs["seed"].tolist() == [0, 0, 1, 0, 1, 2]
-    assert runs["fits"].tolist() == (~runs["dead"]).tolist() == [True, False, True, False, False, False]
+    assert runs["counts"].tolist() == (~runs["dead"]).tolist() == [True, False, True, False, False, False]
 
 
 def test_a_dead_clean_network_gives_way_too(store):

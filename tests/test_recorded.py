@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import command, made_up, pairs, spec
+from helpers import ROOT, command, made_up, pairs, spec
 
 import effdepth as package
 from effdepth import EffdepthError
 from effdepth.engine import train
 from effdepth.experiments.parameters.sets import ParameterSet
+from effdepth.experiments.profiles import Profile
+from effdepth.notebook.scraps import Executed
 from effdepth.store.checkpoint import Checkpoint, Progress
 from effdepth.store.runs import Store
 
@@ -33,6 +35,30 @@ def test_the_runs_behind_a_table(effdepth):
     expected = [record.spec.network, record.history[-1].test_error, "paper"]
     assert table.loc[2, ["network", "test_error", "grade"]].tolist() == expected
     assert package.runs()["key"].is_unique
+
+
+def test_no_run_has_two_descriptions():
+    """In the executed notebooks, in the frames from which they are made, and in `effdepth.runs`."""
+    profile, tables = Profile.find("cpu"), [package.runs()]
+    for notebook in profile.notebooks():
+        experiment = profile.experiment(notebook, store())
+        tables += [Executed.read(ROOT / "notebooks/executed/cpu" / notebook.source.name).frame("runs")]
+        tables += [getattr(experiment, name) for name in ("runs", "searches") if hasattr(experiment, name)]
+    rows = pd.concat(tables).astype({"effective_depth": float})
+    assert rows.groupby("key")[["data", "network", "status", "grade"]].nunique().max(axis=None) == 1
+    assert rows.groupby(["key", "epsilon"])["effective_depth"].nunique(dropna=False).max() == 1
+    assert rows.query("status == 'fits'")["train_error"].max() <= 0.01
+
+
+def test_a_rival_method_is_not_described_as_one_of_our_networks():
+    (row,) = package.runs().query("network == 'zhou'").itertuples()
+    assert pd.isna([row.architecture, row.depth, row.optimizer]).all()
+
+
+def test_a_run_that_is_read_at_two_tolerances_is_listed_at_both():
+    table = package.runs("fig11", parameters={"depths": 8, "grid": {"epsilon": [0.005, 0.05]}})
+    assert (table["key"].nunique(), table["epsilon"].tolist()) == (1, [0.005, 0.05])
+    assert table["effective_depth"][0] > table["effective_depth"][1]
 
 
 @pytest.mark.parametrize("architecture", ["mlp", "conv"])

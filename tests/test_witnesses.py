@@ -23,9 +23,9 @@ from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.search_run import SearchRun
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.catalogue import NOTEBOOKS
-from effdepth.experiments.experiment import Setup
 from effdepth.experiments.profiles import Profile
 from effdepth.experiments.searches import Searches
+from effdepth.experiments.setups import Setup
 from effdepth.store.checkpoint import Checkpoint
 from effdepth.store.runs import Store
 

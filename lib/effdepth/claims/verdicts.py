@@ -71,7 +71,7 @@ def _ruling(rule: Rule, rows: pd.DataFrame, counting: pd.DataFrame, grade: str) 
     ruling = rule(counting) if len(counting) else needs("a network that fits its training set")
     if len(counting) == len(rows):
         return ruling
-    others = rows[~rows["fits"]].drop_duplicates("key")
+    others = rows[~rows["counts"]].drop_duplicates("key")
     left_out = f"Left out, as dead or not fitted: {counted(len(others), 'run')} of {listed(others['network'])}."
     return ruling._replace(note=f"{ruling.note} {left_out}".strip())
 
@@ -83,13 +83,13 @@ def judge(frame: pd.DataFrame, rule: Rule, by: Sequence[str], runs: pd.DataFrame
     """
     verdicts = []
     for _, rows in frame.groupby(list(by), sort=False):
-        counting = rows[rows["fits"]] if "fits" in rows else rows
+        counting = rows[rows["counts"]] if "counts" in rows else rows
         own = rows if "key" in rows else runs[runs["key"].isin(" ".join(rows["keys"]).split())]
         grade, keys = grades.worst(list(set(rows["grade"]))), sorted(set(own["key"]))
         variant = [str(rows[each].iloc[0]) for each in by if each not in _OF_A_NETWORK]
         basis = keys, variant, sorted(set(rows.get("guess", ())))
         verdict = {"claim": claim_of(rule), "subject": _subject(rows, by), "grade": grade, "runs": len(keys)}
-        verdict["repeats"] = _repeats(rule, counting, own[own["fits"]] if own["fits"].any() else own)
+        verdict["repeats"] = _repeats(rule, counting, own[own["counts"]] if own["counts"].any() else own)
         verdict |= {"basis": hashlib.sha256(repr(basis).encode()).hexdigest()[:12], "dataset": rows["dataset"].iloc[0]}
         verdicts.append(verdict | _ruling(rule, rows, counting, grade)._asdict())
     return pd.DataFrame(verdicts) if verdicts else not_run([claim_of(rule)], "These settings have no run for it.")

@@ -7,8 +7,8 @@ from typing import NamedTuple, get_args
 from effdepth.data.named import NAMED
 from effdepth.engine import tasks
 from effdepth.engine.workers import Workers
-from effdepth.experiments.experiment import Setup
 from effdepth.experiments.parameters.schema import Settings
+from effdepth.experiments.setups import Setup
 from effdepth.spec import Architecture, Precision, Spec
 
 SIDE_BY_SIDE = 16

@@ -10,14 +10,13 @@ import pandas as pd
 from effdepth.bounds import terms
 from effdepth.experiments.bound_runs import BoundRuns, Trial
 from effdepth.experiments.delta2 import Delta2
-from effdepth.experiments.experiment import depth_of
+from effdepth.experiments.frames import depth_of, is_dead
 from effdepth.experiments.searches import search_rows
 from effdepth.probes.depth import first_separable
 from effdepth.spec import Spec
 from effdepth.store.record import Record
 
-_ON_SECOND_HALF = ["holdout_mistakes", "holdout_limit", "proof_step_error", "proof_step", "proof_step_later"]
-_ON_SECOND_HALF += ["repaired_depth"]
+_ON_SECOND_HALF = ["holdout_limit", "proof_step_error", "proof_step", "proof_step_later", "repaired_depth"]
 _TRIAL = ["setting", "depth", "reading", "guess", "split", "corruption"]
 
 
@@ -64,11 +63,8 @@ class Bound(BoundRuns):
     @cached_property
     def clean(self) -> pd.DataFrame:
         """The rows of `runs` that were trained on S₁, with their hold-out limit and the proof's unstated step."""
-        extra = []
-        for _, run, record in self._described():
-            if run.spec.subset == "s1":
-                extra.append(_on_second_half(record, run.setting.values.epsilon))
         clean = self.runs[self.runs["subset"] == "s1"].reset_index(drop=True)
+        extra = [_on_second_half(self.store.find(run.key), run.epsilon) for run in clean.itertuples()]
         return clean.join(pd.DataFrame(extra, columns=_ON_SECOND_HALF, dtype=float))
 
     @cached_property
@@ -84,8 +80,8 @@ class Bound(BoundRuns):
                 row = (trial.setting.label, *trial[1:], record.spec.network, record.spec.seed, record.key)
                 errors = [min(each.layers.ncc_train_error[:blocks]) for each in record.history]
                 earlier = errors[-2] if len(errors) > 1 else None
-                is_dead = trial.setting.is_dead(record)
-                rows.append(row if is_dead else (*row, errors[-1], earlier, record.history[-1].train_error))
+                is_alive = not is_dead(record, trial.setting.facts)
+                rows.append((*row, errors[-1], earlier, record.history[-1].train_error) if is_alive else row)
         numbers = ["ncc_error", "earlier_error", "train_error"]
         columns = [*_TRIAL, "network", "seed", "key", *numbers]
         frame = pd.DataFrame([dict(zip(columns, row, strict=False)) for row in rows], columns=columns)
@@ -127,7 +123,7 @@ class Bound(BoundRuns):
             row = dict(zip(_TRIAL, (trial.setting.label, *trial[1:]), strict=True))
             row["network"] = trial.setting.values.network(trial.depth)
             row |= {"blocks": self._blocks(trial), "indicator": outcome, "attempts": len(tried)}
-            row["diverged"] = sum(trial.setting.is_dead(self.record(spec)) for spec in tried)
+            row["diverged"] = sum(is_dead(self.record(spec), trial.setting.facts) for spec in tried)
             row |= {"keys": " ".join(spec.key for spec in tried), "epsilon": trial.epsilon, "in_any_record": outcome}
             if least := self._least_in_any_record(trial, tried):
                 error, record = least
@@ -257,12 +253,16 @@ def _corrupted_set(spec: Spec) -> tuple[object, ...]:
     return *labels, spec.all_wrong, spec.measure_on, spec.architecture, spec.width
 
 
-def _on_second_half(record: Record, epsilon: float) -> dict[str, Any]:
-    ending = record.ending
-    if ending is None or ending.holdout_mistakes is None or ending.proof_step_errors is None:
+def _on_second_half(record: Record | None, epsilon: float) -> dict[str, Any]:
+    if (
+        record is None
+        or (ending := record.ending) is None
+        or ending.holdout_mistakes is None
+        or ending.proof_step_errors is None
+    ):
         return {}
     limit = terms.holdout_limit(ending.holdout_mistakes, record.spec.train_size)
-    row: dict[str, Any] = {"holdout_mistakes": ending.holdout_mistakes, "holdout_limit": limit}
+    row: dict[str, Any] = {"holdout_limit": limit}
     row["repaired_depth"] = first_separable(ending.proof_step_errors, None, epsilon)
     if depth := depth_of(record, epsilon):
         error = ending.proof_step_errors[depth - 1]

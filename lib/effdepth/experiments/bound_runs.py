@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from effdepth.bounds import terms
 from effdepth.bounds.trials import clean_depth, indicator
-from effdepth.experiments.experiment import Experiment, Run, Setup
+from effdepth.experiments.experiment import Experiment
+from effdepth.experiments.frames import is_dead
 from effdepth.experiments.parameters.schema import Settings
+from effdepth.experiments.setups import Run, Setup
 from effdepth.spec import Spec
 from effdepth.store.record import Record
 
@@ -113,7 +115,7 @@ class BoundRuns(Experiment):
                 tried.append(spec)
                 if (record := self.store.get(spec)) is None:
                     return
-                yield None if trial.setting.is_dead(record) else record.history[-1].layers.ncc_train_error
+                yield None if is_dead(record, trial.setting.facts) else record.history[-1].layers.ncc_train_error
 
         outcome = indicator(recorded_attempts(), blocks, trial.epsilon)
         return tried, None if tried and self.store.get(tried[-1]) is None else outcome

@@ -8,8 +8,10 @@ import pandas as pd
 
 from effdepth.bounds.terms import delta2
 from effdepth.errors import EffdepthError
-from effdepth.experiments.experiment import SPLIT_NAMES, Experiment, Run, Setup, depth_of
+from effdepth.experiments.experiment import SPLIT_NAMES, Experiment
+from effdepth.experiments.frames import depth_of, is_dead
 from effdepth.experiments.parameters.schema import Settings
+from effdepth.experiments.setups import Run, Setup
 from effdepth.spec import Spec
 
 
@@ -43,7 +45,7 @@ class Delta2(Experiment):
             values = setting.values
             for depth in values.depths:
                 splits = [[*map(self.record, self._row(setting, depth, split))] for split in range(values.splits)]
-                alive = [row for row in splits if not any(map(setting.is_dead, row))]
+                alive = [row for row in splits if not any(is_dead(record, setting.facts) for record in row)]
                 depths = [[depth_of(r, values.epsilon) for r in row] for row in alive]
                 head = (setting.label, setting.facts.fingerprint, splits[0][0].spec.network)
                 pairs = zip(pairwise(values.guesses), delta2(depths), strict=True) if depths else ()

@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from effdepth.errors import EffdepthError
+from effdepth.experiments.frames import run_row
 from effdepth.experiments.parameters.schema import Settings
 from effdepth.experiments.sweep import Sweep
 from effdepth.rivals import METHODS
@@ -27,12 +28,10 @@ class Rivals(Sweep):
     def runs(self) -> pd.DataFrame:
         """A row for each run that didn't diverge, with its bound and the terms that it follows from."""
         rows = []
-        for run in self.needed():
-            record = self.record(run.spec)
-            if record.ending and record.ending.terms:
-                last = record.history[-1]
-                row = {"method": run.spec.rival, "network": run.spec.network, "key": record.key} | run.setting.columns
-                numbers = {"seed": run.spec.seed, "epochs": last.epoch, "minutes": (record.origin.seconds or 0) / 60}
-                rows.append(row | numbers | {"test_error": last.test_error} | record.ending.terms)
+        for setting, spec, _ in self.needed():
+            if (record := self.record(spec)).ending and record.ending.terms:
+                own: dict[str, object] = {"method": spec.rival, "epochs": record.history[-1].epoch}
+                own["minutes"] = (record.origin.seconds or 0) / 60
+                rows.append(run_row(spec, record, setting) | own | record.ending.terms)
         first = ["method", "dataset", "data", "grade", "key", "seed", "epochs", "minutes", "test_error", "bound"]
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=first)

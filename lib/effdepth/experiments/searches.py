@@ -7,13 +7,15 @@ from itertools import product
 import pandas as pd
 
 from effdepth.errors import EffdepthError
-from effdepth.experiments.experiment import Experiment, Run, Setup
+from effdepth.experiments.experiment import Experiment
+from effdepth.experiments.frames import run_row
 from effdepth.experiments.parameters.schema import Settings
+from effdepth.experiments.setups import Run, Setup
 from effdepth.spec import Spec
 from effdepth.store.runs import Store
 
 COLUMNS = ["key", "dataset", "network", "guess", "split", "corruption", "images", "errors", "allowed", "found"]
-COLUMNS += ["all_wrong", "blocks", "epochs", "budget", "seconds", "data", "family", "setting"]
+COLUMNS += ["all_wrong", "blocks", "epochs", "budget", "seconds", "data", "family", "setting", "status", "grade"]
 
 
 def search_rows(experiment: Experiment, runs: Iterable[Run]) -> pd.DataFrame:
@@ -21,25 +23,16 @@ def search_rows(experiment: Experiment, runs: Iterable[Run]) -> pd.DataFrame:
     rows = {}
     for setting, spec, guess in runs:
         record = experiment.record(spec)
-        rows[spec.key] = {
-            "key": spec.key,
-            "dataset": spec.dataset,
-            "network": spec.network,
+        rows[spec.key] = run_row(spec, record, setting, guess) | {
             "guess": guess,
-            "split": spec.split,
-            "corruption": spec.corruption,
-            "images": spec.images,
             "errors": record.ending.found.errors if record.ending and record.ending.found else None,
             "allowed": spec.allowed_errors,
             "found": record.is_witness,
-            "all_wrong": spec.all_wrong,
             "blocks": spec.depth,
             "epochs": record.history[-1].epoch if record.history else None,
             "budget": spec.epochs,
             "seconds": record.origin.seconds,
-            "data": setting.facts.title,
             "family": setting.values.network("L"),
-            "setting": setting.label,
         }
     kinds = {
         "errors": "Int64",

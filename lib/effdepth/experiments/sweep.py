@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import product
 from typing import ClassVar
 
-from effdepth.experiments.experiment import SPLIT_NAMES, Experiment, Run
+from effdepth.experiments.experiment import SPLIT_NAMES, Experiment
+from effdepth.experiments.setups import Run
 from effdepth.spec import Subset
 
 

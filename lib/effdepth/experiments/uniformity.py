@@ -19,9 +19,9 @@ class Uniformity(Sweep):
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """These trainings are brief, so only a dead network counts as one that didn't fit."""
+        """These trainings are brief, so every network counts that isn't dead, whether it fits or not."""
         runs = super().runs
-        return runs.assign(fits=~runs["dead"], status=runs["status"].replace("did not fit", "fits"))
+        return runs.assign(counts=~runs["dead"])
 
     @cached_property
     def mistakes(self) -> pd.DataFrame:
@@ -38,7 +38,7 @@ class Uniformity(Sweep):
     def _groups(self) -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
         """By setting and network: the mistakes (networks, images), and their counts after each shuffle."""
         groups = {}
-        for name, runs in self.runs[self.runs["fits"]].groupby(["setting", "network"], sort=False):
+        for name, runs in self.runs[self.runs["counts"]].groupby(["setting", "network"], sort=False):
             wrong = self.mistakes.loc[runs["key"]].dropna(axis="columns").to_numpy(bool)
             groups[name] = wrong, shuffled_counts(wrong, max(_FEWEST_SHUFFLES, min(_SHUFFLES, _DRAWS // len(wrong))))
         return groups
@@ -64,5 +64,5 @@ class Uniformity(Sweep):
         ratios = ["deviation_over_mean", "variance_over_mean"]
         columns = ["setting", "network", "networks", "test_error", *ratios]
         columns += [f"shuffled_{each}" for each in ratios] + [f"error_of_{each}" for each in ratios]
-        keys = self.runs[self.runs["fits"]].groupby(["setting", "network"])["key"].agg(" ".join).rename("keys")
+        keys = self.runs[self.runs["counts"]].groupby(["setting", "network"])["key"].agg(" ".join).rename("keys")
         return self._with_settings(pd.DataFrame(rows, columns=columns).merge(keys.reset_index()))

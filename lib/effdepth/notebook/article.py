@@ -31,7 +31,7 @@ from effdepth.store.runs import Store
 
 # `effdepth verify` sets this to the digests of the records that the checked copy showed unasked, such as replicates.
 REPLAY_VARIABLE = "EFFDEPTH_REPLAY"
-_RUNS_SHOWN, _TELLING = 24, ["optimizer", "momentum", "warmup", "weight_decay", "batch_size"]
+_RUNS_SHOWN = 24
 
 
 def show(*paragraphs: str) -> None:
@@ -169,7 +169,7 @@ class Article:
         experiment, runs = self._experiment, listing.run_rows(self._experiment)
         show(f"{escape(header.provenance(experiment))} `effdepth train --key KEY --retrain` repeats one.")
         first = runs.sort_values("grade", key=lambda grade: grade == "stand-in", kind="stable").head(_RUNS_SHOWN)
-        first = first[[*first.columns[:8], "split", "status", *first.columns.intersection(_TELLING)]]
+        first = first[["key", "setting", *first.columns[2:8], "split", "status"]]
         self._write_table(f"{self._notebook.id}_runs", runs, f"{len(first)} of {len(runs):,} runs.", first, "none")
         if pairs := [(experiment.record(again.spec), again) for again in experiment.replicates()]:
             again = listing.distances(pairs, experiment.settings[0].values.epsilon)

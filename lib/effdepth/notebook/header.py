@@ -7,8 +7,10 @@ import pandas as pd
 
 from effdepth.claims.verdicts import statement
 from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
-from effdepth.experiments.experiment import Experiment, Setup
+from effdepth.experiments.experiment import Experiment
+from effdepth.experiments.listing import run_rows
 from effdepth.experiments.parameters.schema import NAMES
+from effdepth.experiments.setups import Setup
 from effdepth.notebook.markup import Link, escape, to_markdown
 from effdepth.wording import counted, listed
 
@@ -36,12 +38,7 @@ def _grade_words(experiment: Experiment) -> str:
 
 
 def _dead(experiment: Experiment) -> list[str]:
-    runs = (
-        run
-        for run in experiment.needed()
-        if not (run.spec.is_search or run.spec.rival) or not experiment.record(run.spec).ending
-    )
-    return list(dict.fromkeys(run.spec.key for run in runs if run.setting.is_dead(experiment.record(run.spec))))
+    return run_rows(experiment).query("status in ['dead', 'diverged']")["key"].unique().tolist()
 
 
 def scale_line(experiment: Experiment) -> str:

@@ -11,8 +11,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from effdepth.bounds.trials import FITS
-
 if TYPE_CHECKING:
     from seaborn import FacetGrid
 
@@ -43,10 +41,7 @@ def by_probe(layers: pd.DataFrame, *probes: str) -> pd.DataFrame:
     if layers["noise"].any():
         parts.append((100 * layers["noise"]).map("{:g}% noise".format))
     title = parts[0].str.cat(parts[1:], sep=", ") if parts[1:] else parts[0]
-    is_dead = layers["status"] == "dead"
-    fits = layers["fits"] & (layers.groupby("key")["train_error"].transform("last") <= FITS)
-    marked = title + " (" + layers["status"].replace("fits", "did not fit") + ")"
-    rows = layers.assign(title=wrapped(title.where(fits, marked)), fits=fits if fits.any() else ~is_dead)
+    rows = layers.assign(title=wrapped(title.where(layers["fits"], title + " (" + layers["status"] + ")")))
     kept = ["title", "key", "fits", "epsilon", "epoch", "layer", "train_error", "test_error"]
     rows = rows.melt(kept, list(probes), var_name="probe")
     own = {"ncc_train_error": rows["train_error"], "ncc_test_error": rows["test_error"]}

@@ -14,6 +14,7 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
+from effdepth.experiments.frames import settings_of
 from effdepth.experiments.profiles import Profile
 from effdepth.files import BUNDLED, Folders, executed_folder, figures_folder, write_atomically, write_together
 from effdepth.notebook.markup import escape
@@ -25,7 +26,6 @@ from effdepth.store.runs import Store
 
 _SITE, _FINDINGS, _TUTORIAL = Path(__file__).with_name("site"), NOTEBOOKS["summary_findings"], NOTEBOOKS["tutorial"]
 _MANUAL = "glossary commands parameters data api witnesses differences store clusters speed extending development"
-_NOT_OF_A_SEARCH = {"optimizer", "learning_rate", "momentum", "warmup", "milestones", "decay", "weight_decay"}
 
 
 def _with_fresh_summaries(executed: dict[Notebook, Path], profile: Profile, folders: Folders) -> dict[Notebook, Path]:
@@ -43,10 +43,9 @@ def _with_fresh_summaries(executed: dict[Notebook, Path], profile: Profile, fold
 
 def _runs(path: Path, store: Store) -> Iterator[dict[str, Any]]:
     """Each run of an executed notebook, with its record if that is still the one that the notebook read."""
-    for run in Executed.read(path).frame("runs").to_dict("records"):
+    for run in Executed.read(path).frame("runs").drop_duplicates("key").to_dict("records"):
         if (record := store.find(run["key"])) and record.digest == run["digest"]:
-            hidden = _NOT_OF_A_SEARCH if record.spec.is_search else ()
-            settings = {name: value for name, value in record.spec if name not in hidden and value is not None}
+            settings = {name: value for name, value in settings_of(record.spec).items() if value not in (None, "")}
             run |= {"record": record, "settings": settings}
         yield run
 

@@ -1,0 +1,110 @@
+"""The one description of a run. Every frame, listing and page takes its status, grade and depth from `run_row`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from effdepth.bounds import trials
+from effdepth.bounds.norms import NAMES as NORMS
+from effdepth.data.images import Facts
+from effdepth.data.named import NAMED
+from effdepth.experiments.setups import OF_EVERY_SEARCH, Setup
+from effdepth.probes.depth import EPSILON
+from effdepth.spec import ProbePoint, Spec
+from effdepth.store.record import Layers, Measurement, Record
+
+NUMBERS = ["train_error", "test_error", "effective_depth", "other_point_depth", *NORMS, "holdout_mistakes"]
+Probed = tuple[Measurement, ProbePoint, Layers]
+
+
+def is_dead(record: Record, facts: Facts | None) -> bool:
+    """Whether a run diverged or learnt nothing. That is a failure to train, and no evidence of anything."""
+    if record.status != "finished":
+        return True
+    if facts is None or record.spec.is_search or record.spec.rival:
+        return False
+    spec, even = record.spec, 1 / facts.classes
+    commonest = facts.largest_class / facts.train_images if spec.subset == "all" else even
+    commonest += (even - commonest) * spec.random_labels / spec.images
+    return trials.is_dead(record.history[-1].train_error, commonest)
+
+
+def depth_of(record: Record, epsilon: float) -> int | None:
+    """A run's final effective depth. A diverged run has none, and a rival method or a search isn't probed."""
+    if record.ending is None or not record.ending.points:
+        return None
+    return record.history[-1].layers.depth(epsilon)
+
+
+def _status(record: Record | None, facts: Facts | None) -> str:
+    if record is None:
+        return "not recorded"
+    if is_dead(record, facts):
+        return "dead" if record.ending else "diverged"
+    if record.spec.is_search:
+        return "witness found" if record.is_witness else "none found"
+    if record.spec.rival:
+        return "finished"
+    return "fits" if record.history[-1].train_error <= trials.FITS else "did not fit"
+
+
+def settings_of(spec: Spec) -> dict[str, Any]:
+    """A spec's fields, with None for those that played no part: searches and rival methods train in their own ways."""
+    fields = dict(spec) | {"milestones": " ".join(map(str, spec.milestones))}
+    if spec.is_search:
+        return fields | dict.fromkeys(OF_EVERY_SEARCH)
+    if spec.rival:
+        return fields | dict.fromkeys([*OF_EVERY_SEARCH.keys() - {"learning_rate"}, "architecture", "depth"])
+    return fields
+
+
+def run_row(
+    spec: Spec, record: Record | None, setting: Setup | None = None, noise: float | None = None
+) -> dict[str, Any]:
+    """A run's settings and results. One that no parameters asked for has no `setting`, and so no grade.
+
+    `counts` says whether the claims' rules see it: a network on true labels must fit, and any other must not be dead.
+    """
+    facts = setting.facts if setting else NAMED.get(spec.dataset)
+    row = setting.columns if setting else {"data": facts.title if facts else "own", "grade": None, "epsilon": EPSILON}
+    row |= settings_of(spec) | {"key": spec.key, "network": spec.network, "images": spec.images}
+    row |= {"noise": spec.random_labels / spec.train_size if noise is None else noise}
+    row |= {"grade": "no grade", "recipe": None} if spec.is_search else {}
+    status = _status(record, facts)
+    row |= {"status": status, "fits": status == "fits", "dead": status in ("dead", "diverged")}
+    row |= {"diverged": status == "diverged"} | dict.fromkeys(NUMBERS)
+    row["counts"] = not row["dead"] and (status != "did not fit" or spec.random_labels > 0)
+    if record and (ending := record.ending):
+        row |= record.history[-1].model_dump(include={"train_error", "test_error"}) | ending.log10_bounds
+        row |= {"effective_depth": depth_of(record, row["epsilon"]), "holdout_mistakes": ending.holdout_mistakes}
+        for point in ending.points.keys() - {spec.probe_point}:
+            row["other_point_depth"] = ending.points[point].depth(row["epsilon"])
+    return row
+
+
+def run_frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    rows = list(rows)
+    return pd.DataFrame(rows, columns=None if rows else NUMBERS).astype(dict.fromkeys(NUMBERS, float))
+
+
+def layer_frame(runs: pd.DataFrame, probed: Iterable[Iterable[Probed]]) -> pd.DataFrame:
+    """A row for each layer of each measurement. `probed` has the measurements of each row of `runs`."""
+    probes, whole = list(Layers.model_fields), ["epoch", "probe_point", "train_error", "test_error"]
+    rows = [
+        (number, at.epoch, point, at.train_error, at.test_error, layer, *values)
+        for number, measurements in enumerate(probed)
+        for at, point, layers in measurements
+        for layer, values in enumerate(layers.by_layer(), 1)
+    ]
+    measured = pd.DataFrame(rows, columns=["run", *whole, "layer", *probes]).astype(dict.fromkeys(probes, float))
+    described = runs.drop(columns=[*whole, *NORMS, "holdout_mistakes"], errors="ignore")
+    return described.iloc[measured.pop("run")].reset_index(drop=True).join(measured)
+
+
+def over_training(record: Record | None) -> list[Probed]:
+    return [(at, record.spec.probe_point, at.layers) for at in record.history] if record and record.ending else []
+
+
+def at_both_points(record: Record | None) -> list[Probed]:
+    return [(record.history[-1], *each) for each in record.ending.points.items()] if record and record.ending else []
