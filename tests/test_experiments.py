@@ -90,16 +90,21 @@ def test_every_row_says_whose_it_is(store):
         assert row["network"].startswith("MLP-")
 
 
-def test_a_dead_run_is_marked_and_sets_no_axis(store):
+def test_a_dead_run_is_marked_and_every_curve_is_within_its_axis(store):
     sweep = Sweep([settings(noise_levels=[0, 0.5], train_size=1000, retries=0)], store)
     play(sweep, lambda run: made_up(run, train_error=0.9 * bool(run.random_labels)))
-    error = sweep.final_layers["fits"].map({True: 0.02, False: 0.9})
-    layers = sweep.final_layers.assign(ncc_test_error=error, test_error=error)
-    rows = plots.by_probe(layers, "ncc_train_error", "ncc_test_error")
-    plots.dress(grid := sns.FacetGrid(rows, col="probe", sharey=False), rows, [0.005, 0.02])
-    train, test = grid.axes.flat
-    assert rows["title"].unique().tolist() == ["0% noise", "50% noise (dead)"]
-    assert (test.get_ylim()[1] < 0.03, sorted(line.get_ydata()[0] for line in train.lines)) == (True, [0.005, 0.02])
+    final = sweep.final_layers.assign(ncc_test_error=sweep.final_layers["fits"].map({True: 0.02, False: 0.9}))
+    train, test = plots.by_layer(final, ["ncc_train_error", "ncc_test_error"], "viridis", [0.02]).axes
+    assert [line.get_label() for line in test.lines] == ["0% noise", "50% noise (dead)"]
+    assert test.get_ylim()[0] < 0.02 < 0.9 < test.get_ylim()[1]
+    assert sorted(line.get_ydata()[0] for line in train.lines[2:]) == [0.005, 0.02]
+
+
+def test_errors_far_above_the_tolerance_fill_their_axis_in_the_palette_asked_for(store):
+    layers = play(Sweep([settings()], store), lambda run: made_up(run, None, train_error=0.3)).layers
+    ax, _ = plots.over_epochs(layers, ["ncc_train_error"], "magma").axes
+    assert 0.15 < ax.get_ylim()[0] < ax.get_ylim()[1] < 0.4
+    assert ax.lines[0].get_color() == matplotlib.colormaps["magma"](0)
 
 
 def test_a_users_theme_wins_over_the_style_file():
@@ -168,7 +173,7 @@ def test_an_attempts_curve_leaves_out_the_extra_block(store):
 def test_panels_are_named_by_what_differs(store):
     entries = [settings(train_size=100, depths=[2, 3], epochs=5), settings(train_size=100, depths=[3, 4], epochs=2)]
     sweep = play(Sweep(entries, store), made_up)
-    titles = plots.by_probe(sweep.final_layers, "ncc_train_error")["title"].str.replace("\N{NO-BREAK SPACE}", " ")
+    titles = plots.titles(sweep.final_layers).str.replace("\N{NO-BREAK SPACE}", " ")
     assert titles.unique().tolist() == ["5 epochs, L = 2", "5 epochs, L = 3", "2 epochs, L = 3", "2 epochs, L = 4"]
 
 

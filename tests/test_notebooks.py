@@ -210,21 +210,18 @@ def test_verify_notices_another_picture_and_another_scrap(out, effdepth):
     assert (status, "shows another picture" in remarks, "disagrees with the records" in remarks) == (1, True, True)
 
 
-def test_the_parameters_cell_yields_to_another_profile_unless_it_was_edited():
-    cell = nbformat.read(NOTEBOOKS["fig13"].source, 4).cells[1].source
-    for edit, expected in (("", {}), ("\nwidth = 7", {"width": 7})):
-        names = {"In": [cell + edit, '# Parameters\nprofile = "paper"']}
-        exec("\n".join(names["In"]), names)
-        profile, overrides = read_parameters(NOTEBOOKS["fig13"], names)
-        assert (profile.name, overrides.values, names["epsilon"]) == ("paper", expected, 0.005)
+def test_a_value_in_the_parameters_cell_overrides_the_profile():
+    exec(nbformat.read(NOTEBOOKS["fig13"].source, 4).cells[1].source + "\nwidth = 7", names := {})
+    profile, overrides = read_parameters(NOTEBOOKS["fig13"], names)
+    assert (profile.name, overrides.values) == ("cpu", {"width": 7})
 
 
-@pytest.mark.parametrize("notebook", [each for each in NOTEBOOKS.values() if each.experiment], ids=lambda each: each.id)
-def test_an_unedited_parameters_cell_overrides_nothing(notebook):
+@pytest.mark.parametrize("notebook", NOTEBOOKS.values(), ids=lambda each: each.id)
+def test_the_parameters_cell_holds_no_value_that_could_go_stale(notebook):
     cells = nbformat.read(notebook.source, 4).cells
     (cell,) = (each.source for each in cells if "parameters" in each.metadata.get("tags", ()))
-    exec(cell, names := {"In": [cell]})
-    assert read_parameters(notebook, names)[1].values == {}
+    exec(cell, {}, names := {})
+    assert set(names.values()) == {None}
 
 
 # One setting, and several. `effdepth run` passes all the others the same way.

@@ -254,13 +254,9 @@ def _corrupted_set(spec: Spec) -> tuple[object, ...]:
 
 
 def _on_second_half(record: Record | None, epsilon: float) -> dict[str, Any]:
-    if (
-        record is None
-        or (ending := record.ending) is None
-        or ending.holdout_mistakes is None
-        or ending.proof_step_errors is None
-    ):
+    if record is None or (ending := record.ending) is None:
         return {}
+    assert ending.holdout_mistakes is not None and ending.proof_step_errors is not None  # as in every record of S₁
     limit = terms.holdout_limit(ending.holdout_mistakes, record.spec.train_size)
     row: dict[str, Any] = {"holdout_limit": limit}
     row["repaired_depth"] = first_separable(ending.proof_step_errors, None, epsilon)

@@ -14,19 +14,8 @@ from effdepth.probes.depth import EPSILON
 from effdepth.store.record import Record, are_alike
 from effdepth.store.runs import Store
 
-_ALWAYS = [
-    "key",
-    "data",
-    "network",
-    "noise",
-    "seed",
-    "train_error",
-    "test_error",
-    "effective_depth",
-    "images",
-    "epochs",
-]
-_ALWAYS += ["split", "corruption", "grade", "status", *NORMS, "holdout_mistakes"]
+_ALWAYS = ["key", "data", "network", "noise", "seed", "train_error", "test_error", "effective_depth", "images"]
+_ALWAYS += ["epochs", "split", "corruption", "grade", "status", *NORMS, "holdout_mistakes"]
 _WHERE_VARIED = ["architecture", "depth", "width", "optimizer", "learning_rate", "momentum", "warmup", "milestones"]
 _WHERE_VARIED += ["decay", "weight_decay", "batch_size", "augmentation", "precision", "probe_point", "measure_on"]
 _WHERE_VARIED += ["epsilon"]

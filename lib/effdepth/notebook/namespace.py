@@ -1,12 +1,11 @@
 """The parameters that a running notebook was given, by `effdepth run`, by bare papermill or by hand."""
 
 import ast
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from effdepth.experiments.catalogue import Notebook
-from effdepth.experiments.parameters.schema import NAMES, Settings
+from effdepth.experiments.parameters.schema import NAMES
 from effdepth.experiments.parameters.sets import ParameterSet
 from effdepth.experiments.profiles import Profile
 
@@ -18,28 +17,16 @@ def _injected(namespace: Mapping[str, Any]) -> list[str]:
     return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
 
 
-def _defaults(notebook: Notebook, namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """The values that the profile named in the parameters cell has throughout. The cell lists them, to be edited."""
-    cells = (cell for cell in namespace.get("In", ()) if not cell.startswith("# Parameters\n"))
-    names = re.findall(r'^profile = "(quick|cpu|paper)"', "\n".join(cells), re.MULTILINE)
-    if not names or notebook not in (profile := Profile.find(names[-1])).notebooks():
-        return {}
-    first, *others = (dict(Settings.of(entry)) for entry in profile.values(notebook))
-    return {name: value for name, value in first.items() if all(each[name] == value for each in others)}
-
-
 def read_parameters(notebook: Notebook, namespace: Mapping[str, Any]) -> tuple[Profile, ParameterSet]:
-    """The profile, and what overrides it. A name that is None, or is as the cell had it, is left to the profile."""
+    """The profile, and what overrides it. A name that is None is left to the profile."""
     names = dict.fromkeys([*NAMES, "settings", "profile", *_injected(namespace)])
     given = {name: namespace[name] for name in names if namespace.get(name) is not None}
     if isinstance(namespace.get("grid"), dict | str):  # a seaborn grid may have that name too
         given["grid"] = namespace["grid"]
     parameters = ParameterSet.of(given, "parameters")
-    for name, value in _defaults(notebook, namespace).items():
-        if name not in _injected(namespace) and parameters.values.get(name) == value:
-            del parameters.values[name]
     parameters.require_effect(notebook.parameters, notebook.id)
-    profile = Profile.find(parameters.profile or "quick")
+    is_only_recorded = notebook not in Profile.find("quick").notebooks() and notebook in Profile.find("cpu").notebooks()
+    profile = Profile.find(parameters.profile or ("cpu" if is_only_recorded else "quick"))
     own = profile.parameters(notebook)
     if parameters.settings is not None and parameters.settings == own.settings:
         # The profile's own file was passed. Whatever differs from it came from -p, and overrides every entry.

@@ -1,18 +1,16 @@
-"""What the notebooks' plots share: probes in long form for seaborn, and the axes on which errors are read."""
+"""The kinds of picture that several notebooks draw. Each takes a frame and its look, and returns the figure."""
 
+import math
 import textwrap
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
 import pandas as pd
+from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, Normalize
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-
-if TYPE_CHECKING:
-    from seaborn import FacetGrid
 
 PROBES = {
     "ncc_train_error": "train NCC error",
@@ -20,6 +18,8 @@ PROBES = {
     "cdnv_train": "train CDNV",
     "cdnv_test": "test CDNV",
 }
+_OWN_ERRORS = {"ncc_train_error": "train_error", "ncc_test_error": "test_error"}
+_FAR_ABOVE = 0.1  # if every error is above this, an axis that reached the tolerances would squeeze them into a band
 
 
 def wrapped(texts: pd.Series, width: int = 28) -> pd.Series:
@@ -27,11 +27,8 @@ def wrapped(texts: pd.Series, width: int = 28) -> pd.Series:
     return tied.map({text: textwrap.fill(text, width, break_on_hyphens=False) for text in tied.unique()})
 
 
-def by_probe(layers: pd.DataFrame, *probes: str) -> pd.DataFrame:
-    """A row for each `probe` of each row of `layers`, with its `value` and the whole network's `own_error`.
-
-    `title` tells the networks apart. Seeds share one, unless a run is dead or did not fit.
-    """
+def titles(layers: pd.DataFrame) -> pd.Series:
+    """For each row, a name that tells its network from the others. Seeds share one, unless a run did not fit."""
     settings, subjects = layers["setting"], (layers["data"] + ", " + layers["family"] + ", ").unique()
     if len(subjects) == 1:  # the line under the picture names it
         settings = settings.str.removeprefix(subjects[0])
@@ -41,11 +38,7 @@ def by_probe(layers: pd.DataFrame, *probes: str) -> pd.DataFrame:
     if layers["noise"].any():
         parts.append((100 * layers["noise"]).map("{:g}% noise".format))
     title = parts[0].str.cat(parts[1:], sep=", ") if parts[1:] else parts[0]
-    rows = layers.assign(title=wrapped(title.where(layers["fits"], title + " (" + layers["status"] + ")")))
-    kept = ["title", "key", "fits", "epsilon", "epoch", "layer", "train_error", "test_error"]
-    rows = rows.melt(kept, list(probes), var_name="probe")
-    own = {"ncc_train_error": rows["train_error"], "ncc_test_error": rows["test_error"]}
-    return rows.assign(own_error=np.select([rows["probe"] == name for name in own], list(own.values()), np.nan))
+    return wrapped(title.where(layers["fits"], title + " (" + layers["status"] + ")"))
 
 
 def log_axis(ax: Axes, low: float, high: float) -> None:
@@ -59,7 +52,7 @@ def log_axis(ax: Axes, low: float, high: float) -> None:
 def error_axis(ax: Axes, tolerances: Iterable[float] = ()) -> None:
     """A y axis for errors, logarithmic but for a short stretch that reaches 0, with a dotted line at each ε."""
     ax.set_yscale("symlog", linthresh=1e-3, linscale=0.4)
-    ax.set_ylim(-1e-4, 1)
+    ax.set_ylim(-1e-4, 1.15)
     ticks = sorted({0, 0.001, 0.1, 1, *(tolerances := set(tolerances))} | (set() if len(tolerances) > 1 else {0.01}))
     ax.set_yticks(ticks, [f"{tick:g}" for tick in ticks], fontsize="small")
     ax.yaxis.set_minor_locator(NullLocator())
@@ -67,27 +60,72 @@ def error_axis(ax: Axes, tolerances: Iterable[float] = ()) -> None:
         ax.axhline(epsilon, color="black", ls=":", lw=0.9)
 
 
-def dress(grid: "FacetGrid", rows: pd.DataFrame, tolerances: Iterable[float] = ()) -> None:
-    """Give each panel of a grid of `by_probe`'s rows the axis of its probe. Networks that fit set its limits."""
-    counting = rows[rows["fits"]] if rows["fits"].any() else rows
-    for facet, ax in grid.axes_dict.items():
-        probe, title = facet if isinstance(facet, tuple) else (facet, "")
-        values = counting.loc[counting["probe"] == probe, ["value", "own_error"]].stack()
-        values = values[values > 0]
-        if probe == "ncc_train_error":
-            error_axis(ax, tolerances)
-        elif len(values):
-            log_axis(ax, values.min(), values.max())
-        ax.set(title=title, ylabel=PROBES[probe])
-        ax.yaxis.label.set_visible(not title or ax in grid.axes[:, 0])
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    grid.tight_layout()
+def panels(count: int, across: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+    """`count` axes of this size in inches, in rows of at most `across`."""
+    across, down = min(count, across), math.ceil(count / across)
+    figure = plt.figure(figsize=(width * across + 1, height * down), layout="constrained")
+    return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
 
 
-def layer_key(grid: "FacetGrid", rows: pd.DataFrame, palette: str) -> None:
-    """A colour bar for `hue="layer"`. It is much quicker to lay out than seaborn's legend."""
-    from seaborn import color_palette  # `effdepth.plot` needs this module, and not seaborn
+def _probe_axis(ax: Axes, values: pd.DataFrame, probe: str, tolerances: Iterable[float]) -> None:
+    """An axis that holds all of `values`."""
+    positive = values[values > 0]
+    if probe == "ncc_train_error" and not values.min(axis=None) > _FAR_ABOVE:
+        error_axis(ax, tolerances)
+    elif positive.notna().any(axis=None):
+        log_axis(ax, positive.min(axis=None), positive.max(axis=None))
+    ax.set_ylabel(PROBES[probe])
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
-    colours = ScalarMappable(Normalize(1, max(2, rows["layer"].max())), color_palette(palette, as_cmap=True))
-    place = grid.figure.add_axes((1, 0.3, 0.12 / grid.figure.get_figwidth(), 0.4))
-    grid.figure.colorbar(colours, place, label="layer", ticks=MaxNLocator(6, integer=True))
+
+def over_epochs(
+    layers: pd.DataFrame, probes: Sequence[str], palette: str | Colormap, tolerances: Iterable[float] = ()
+) -> Figure:
+    """A panel for each network and probe, with a curve for each layer. The network's own error is dashed."""
+    networks, tolerances = layers.groupby(titles(layers), sort=False), {*tolerances, *layers["epsilon"]}
+    figure, axes = panels(len(networks) * len(probes), 4, 2.1, 2.2)
+    colours = ScalarMappable(Normalize(1, max(2, layers["layer"].max())), palette)
+    for number, (title, rows) in enumerate(networks):
+        for ax, probe in zip(axes[number * len(probes) :], probes, strict=False):
+            curves = rows.groupby(["layer", "epoch"])[probe].mean()
+            marker = "o" if rows["epoch"].nunique() == 1 else ""
+            for layer in rows["layer"].unique():
+                ax.plot(curves[layer], color=colours.to_rgba(layer), marker=marker)
+            own = [_OWN_ERRORS[probe]] if probe in _OWN_ERRORS else []
+            for column in own:
+                ax.plot(rows.groupby("epoch")[column].mean(), "k--", lw=1)
+            _probe_axis(ax, layers[[probe, *own]], probe, tolerances)
+            ax.set(title=title, xlabel="epoch")
+    figure.colorbar(colours, ax=axes[:4], label="layer", ticks=MaxNLocator(6, integer=True), aspect=14, pad=0.01)
+    return figure
+
+
+def by_layer(
+    final: pd.DataFrame, probes: Sequence[str], palette: str | Colormap, tolerances: Iterable[float] = ()
+) -> Figure:
+    """A panel for each probe, with a line for each network that runs over its layers."""
+    networks, tolerances = final.groupby(titles(final), sort=False), {*tolerances, *final["epsilon"]}
+    figure, axes = panels(len(probes), 2, 3 + 2.5 / len(probes), 3.6)
+    colours = ScalarMappable(Normalize(0, max(1, len(networks) - 0.7)), palette)
+    for ax, probe in zip(axes, probes, strict=True):
+        for number, (title, rows) in enumerate(networks):
+            ax.plot(rows.groupby("layer")[probe].mean(), "o-", color=colours.to_rgba(number), label=title)
+        _probe_axis(ax, final[[probe]], probe, tolerances)
+        ax.set_xlabel("layer")
+    figure.legend(handles=axes[0].lines[: len(networks)], loc="outside right center", fontsize="small")
+    return figure
+
+
+def by_guess(trials: pd.DataFrame, errors: Mapping[str, str]) -> Figure:
+    """A panel for each setting, with a dot for each trial and error. `errors` has the columns, and their names."""
+    settings = trials.groupby(wrapped(trials["setting"]), sort=False)
+    figure, axes = panels(len(settings), 3, 2.9, 2.9)
+    for ax, (title, rows) in zip(axes, settings, strict=True):
+        places, guesses = pd.factorize(rows["guess"], sort=True)
+        for number, (column, name) in enumerate(errors.items()):
+            ax.plot(places + 0.2 * (number - len(errors) / 2 + 0.5), rows[column], "o", alpha=0.7, label=name)
+        error_axis(ax, rows["epsilon"])
+        ax.set_xticks(range(len(guesses)), [f"{guess:g}" for guess in guesses])
+        ax.set(title=title, xlabel="p", ylabel="error", xlim=(-0.5, len(guesses) - 0.5))
+    figure.legend(handles=axes[0].lines[: len(errors)], loc="outside upper center", ncols=min(len(axes), len(errors)))
+    return figure
