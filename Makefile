@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: quick install test lint bench
+.PHONY: quick install test lint bench land
 
 quick: $(INSTALLED)
 	$(BIN)/effdepth run
@@ -16,6 +16,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+land: $(INSTALLED)
+	$(BIN)/python scripts/land.py $(RUNS)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py $(BENCH)

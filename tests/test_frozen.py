@@ -1,19 +1,16 @@
 """What earlier releases stored still opens, and no key, outcome or grade moves unnoticed."""
 
-import hashlib
 import json
 from pathlib import Path
 
+import land
 import pytest
 import torch
-from helpers import ROOT, all_verdicts, spec
+from helpers import ROOT, spec
 
-from effdepth.claims.answers import answers
 from effdepth.data.standard import read_sample
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
-from effdepth.experiments.profiles import BUILT_IN, Profile
-from effdepth.notebook.scraps import Executed
 from effdepth.store.archive import import_runs
 from effdepth.store.runs import Store
 
@@ -27,14 +24,7 @@ def test_every_released_record_has_its_key_and_digest():
 
 
 def test_each_profile_asks_for_the_same_runs():
-    asked = {}
-    for profile in map(Profile.find, BUILT_IN):
-        for notebook in profile.notebooks():
-            keys = sorted(each.key for each in profile.experiment(notebook, STORE).specs())
-            asked[f"{profile.name}/{notebook.id}"] = (
-                f"{len(keys)} {hashlib.sha256(' '.join(keys).encode()).hexdigest()[:12]}"
-            )
-    assert asked == json.loads((REFERENCE / "asked.json").read_text())
+    assert land.asked_runs() == json.loads((REFERENCE / "asked.json").read_text())
 
 
 @pytest.mark.parametrize("release", ["0670afa", "374b6ce"])
@@ -49,8 +39,4 @@ def test_a_released_archive_opens_and_its_checkpoint_resumes(release):
 
 
 def test_the_shipped_verdicts_and_answers():
-    folder = ROOT / "notebooks/executed/cpu"
-    given = all_verdicts(Executed.read(folder / each.source.name) for each in Profile.find("cpu").notebooks())
-    lines = sorted(f"{each.notebook} {each.claim} {each.grade}: {each.outcome}" for each in given.itertuples())
-    lines += [f"answer {each.claim}: {each.answer}" for each in answers(given).itertuples()]
-    assert lines == (REFERENCE / "verdicts.txt").read_text().splitlines()
+    assert land.verdict_lines() == (REFERENCE / "verdicts.txt").read_text().splitlines()

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import pandas as pd
 import scrapbook
-from IPython.display import Image, Markdown, clear_output, display
+from IPython.display import DisplayHandle, Image, Markdown, clear_output, display
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
@@ -22,7 +22,7 @@ from effdepth.experiments import grades, listing
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.profiles import paper_experiment
 from effdepth.files import STAGE_VARIABLE, Folders, figures_folder, write_together
-from effdepth.notebook import header, markup
+from effdepth.notebook import findings, header, markup
 from effdepth.notebook.markup import escape
 from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import glue_frame, glue_view
@@ -53,7 +53,7 @@ def verdict_line(verdict: Any) -> str:
 class Article:
     """Shows a notebook's figures, tables and verdicts, saves them, and glues them as scraps."""
 
-    def __init__(self, notebook_id: str, namespace: Mapping[str, Any]) -> None:
+    def __init__(self, notebook_id: str, namespace: Mapping[str, Any], verdicts_first: bool = True) -> None:
         """Check the parameters in `namespace`, which is the notebook's globals."""
         self._notebook, self._folders = NOTEBOOKS[notebook_id], Folders.find()
         self._profile, overrides = read_parameters(self._notebook, namespace)
@@ -67,11 +67,17 @@ class Article:
         is_customised = is_customised or parameters != self._profile.experiment(self._notebook, store).parameters()
         self._about: dict[str, Any] = {"profile": self._profile.name, "is_customised": is_customised}
         self._about |= {"parameters": parameters, "scale": "", "others": []}
-        self._about |= {"figures": {}, "tables": {}, "findings": [], "rules": {}}
+        self._about |= {"figures": {}, "tables": {}, "findings": [], "contradicted": [], "rules": {}}
         self._verdicts, self._digest = [verdicts.not_run([], "")], hashlib.sha256()
         plt.style.use(unset_style())
+        self._lead: DisplayHandle | None = None
+        if verdicts_first:
+            self.verdicts_in_short()
+
+    def verdicts_in_short(self) -> None:
+        """Keep this place for a list of the verdicts, which `close` fills in."""
         lead = header.DEMONSTRATION if self._profile.is_demonstration else "This page gives no verdict on a claim."
-        self._lead = display(Markdown(lead), display_id=True)  # `close` puts the verdicts here
+        self._lead = display(Markdown(lead), display_id=True)
 
     def experiment(self) -> Any:
         """The notebook's experiment, with every run in hand. Those that are missing are trained first."""
@@ -85,7 +91,7 @@ class Article:
             self.other("delta2")  # which supplies α and δ²
         self._about["scale"] = header.scale_line(self._experiment)
         name = f"Profile **{escape(self._profile.name)}**{', with changes' * self._about['is_customised']}."
-        show(name, *header.paragraphs(self._notebook, self._experiment, self._paper))
+        show(name, *header.paragraphs(self._experiment))
         return self._experiment
 
     def other(self, notebook_id: str) -> Any:
@@ -141,12 +147,14 @@ class Article:
         self._write_table(file, table, caption, view(table) if view else table, missing)
 
     def shipped(self, text: str, holds: Callable[[], object]) -> None:
-        """Prose about the results that ship with the package: shown only beside them, and checked against them."""
+        """Prose about the results that ship with the package: shown only beside them, and checked against them.
+
+        If `holds` fails, the text is marked as contradicted, and `effdepth verify` fails.
+        """
         if self._profile.name == "cpu" and not self._about["is_customised"]:
-            if not holds():
-                raise EffdepthError(f"The records no longer bear out this text of {self._notebook.name}: {text}")
-            self._about["findings"].append(text)
-            show(text)
+            is_true = findings.is_borne_out(holds)
+            self._about["findings" if is_true else "contradicted"].append(text)
+            show(text if is_true else findings.contradicted(text))
 
     def judge(self, frame: pd.DataFrame, rule: verdicts.Rule, by: Sequence[str] = ("setting",)) -> None:
         """Show a rule, and its verdict on each group of `frame`. A demonstration gives none."""
@@ -167,7 +175,8 @@ class Article:
     def close(self) -> None:
         """Show the runs behind the results, and glue the verdicts and what the summaries need to know."""
         experiment, runs = self._experiment, listing.run_rows(self._experiment)
-        show(f"{escape(header.provenance(experiment))} `effdepth train --key KEY --retrain` repeats one.")
+        origin = f"{escape(header.provenance(experiment))} `effdepth train --key KEY --retrain` repeats one."
+        show(header.how_it_differs(self._notebook, experiment, self._paper), origin)
         first = runs.sort_values("grade", key=lambda grade: grade == "stand-in", kind="stable").head(_RUNS_SHOWN)
         first = first[["key", "setting", *first.columns[2:8], "split", "status"]]
         self._write_table(f"{self._notebook.id}_runs", runs, f"{len(first)} of {len(runs):,} runs.", first, "none")

@@ -75,26 +75,34 @@ def differences(experiment: Experiment, paper: Experiment) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setting", "here", "paper profile"])
 
 
-def paragraphs(notebook: Notebook, experiment: Experiment, paper: Experiment | None) -> Iterator[str]:
-    """In Markdown: what was read, the scale, the dead runs, and how the settings differ from the paper's."""
+def paragraphs(experiment: Experiment) -> Iterator[str]:
+    """In Markdown: what was read, the scale, and the dead runs."""
     yield from map(escape, experiment.accounts)
     meanings = (words for grade, words in _GRADES.items() if grade in {each.grade for each in experiment.settings})
     yield " ".join(["**Scale.**", escape(scale_line(experiment)), *meanings])
     if dead := _dead(experiment):
         keys = ", ".join(f"`{key}`" for key in dead[:20])
-        yield f"**Dead**, since diverged or no better than guessing, and so evidence of nothing: {keys}."
-    if paper and len(different := differences(experiment, paper)):
-        yardstick = NOTEBOOKS[notebook.compared_with or notebook.id]
-        whose = f"the paper's own for {yardstick.item}" if yardstick.is_papers else "the full ones"
-        yield f"These settings differ from {whose}:\n\n{to_markdown(different)}"
+        yield f"**Dead runs** diverged or were no better than guessing, and count in no result: {keys}."
+
+
+def how_it_differs(notebook: Notebook, experiment: Experiment, paper: Experiment | None) -> str:
+    """In Markdown: the settings that aren't the paper's, if there are any."""
+    if paper is None or (different := differences(experiment, paper)).empty:
+        return ""
+    yardstick = NOTEBOOKS[notebook.compared_with or notebook.id]
+    whose = f"the paper's own for {yardstick.item}" if yardstick.is_papers else "the full ones"
+    return f"These settings differ from {whose}:\n\n{to_markdown(different)}"
 
 
 def in_short(notebook: Notebook, verdicts: pd.DataFrame) -> str:
-    """A line for each claim, which leads to its rule."""
+    """A line for each claim, which leads to its rule. Stand-ins are listed only where nothing else was judged."""
     lines = ["**The verdicts, in short**\n"]
     for claim, own in verdicts.groupby("claim", sort=False):
-        outcomes = (own["outcome"] + (" (" + own["grade"] + ")").where(own["outcome"] != "not run", "")).unique()
-        lines.append(f"- {Link(statement(claim), notebook.name, statement(claim))}: {'; '.join(outcomes)}")
+        given = own[own["outcome"] != "not run"]
+        given = real if len(real := given[given["grade"] != "stand-in"]) else given
+        subjects = (given["subject"] + " (" + given["grade"] + ")").groupby(given["outcome"], sort=False)
+        outcomes = " ".join(f"**{outcome.capitalize()}** for {escape('; '.join(each))}." for outcome, each in subjects)
+        lines.append(f"- {Link(statement(claim), notebook.name, statement(claim))}. {outcomes or 'Not run.'}")
     return "\n".join(lines)
 
 

@@ -1,6 +1,6 @@
 """`Summary`: a profile's executed notebooks, as the summary notebooks read them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import scrapbook
@@ -8,6 +8,7 @@ import scrapbook
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.files import Folders, executed_folder
+from effdepth.notebook import findings
 from effdepth.notebook.header import DEMONSTRATION
 from effdepth.notebook.markup import escape
 from effdepth.notebook.namespace import read_parameters
@@ -36,7 +37,8 @@ class Summary:
                     f"is of {profile.name}. Profiles are never mixed: run it again, or remove it."
                 )
         sources = {notebook.id: executed.about["digest"] for notebook, executed in self.executed.items()}
-        scrapbook.glue("about", {"profile": profile.name, "sources": sources}, encoder="json")
+        self._about: dict[str, Any] = {"profile": profile.name, "sources": sources, "contradicted": []}
+        scrapbook.glue("about", self._about, encoder="json")
         missing = [f"`{notebook.name}`" for notebook in profile.notebooks() if notebook not in self.executed]
         changed = [
             f"`{notebook.name}`" for notebook, executed in self.executed.items() if executed.about["is_customised"]
@@ -50,3 +52,11 @@ class Summary:
             f"**Missing**, since not executed: {listed(missing)}." if missing else "",
             f"**Made with other parameters than the profile's:** {listed(changed)}." if changed else "",
         ]
+
+    def checked(self, text: str, holds: Callable[[], object]) -> str:
+        """Prose about the shipped results. If `holds` fails, it is marked as contradicted, and `verify` fails."""
+        if findings.is_borne_out(holds):
+            return text
+        self._about["contradicted"].append(text)
+        scrapbook.glue("about", self._about, encoder="json")  # the last scrap of a name is the one that is read
+        return findings.contradicted(text)

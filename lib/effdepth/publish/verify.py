@@ -108,6 +108,9 @@ def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSe
         checked.problems.append(str(error))
         return checked
     fresh = Executed.read(node)
+    checked.problems += [
+        f"The records no longer bear out this text of {notebook.name}: {text}" for text in fresh.about["contradicted"]
+    ]
     if experiment and not profile.is_demonstration:
         checked.verdicts = fresh.frame("verdicts")
     checked.tables = {name: fresh.frame(each["scrap"]) for name, each in fresh.about.get("tables", {}).items()}
