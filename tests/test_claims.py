@@ -115,7 +115,7 @@ def out_of_order(*splits):
 
 
 PRINTED_NORMS = np.log10(printed("table1").loc[0, list(NORMS)].astype(float).to_numpy())
-fig01 = partial(verdicts, "fig01", seeds=1, measure_every=50)
+fig01 = partial(verdicts, "fig01", seeds=1, measure_every=50, measure_last=1)
 fig03 = partial(verdicts, "fig03", seeds=1, measure_every=0)
 fig04 = partial(on_mnist, "fig04", seeds=30)
 fig14 = partial(verdicts, "fig14", seeds=1, measure_every=0)
@@ -253,11 +253,15 @@ def test_a_network_that_did_not_fit_is_left_out_and_counted():
 @pytest.mark.parametrize(
     ("values", "grade"),
     [
-        ({"epochs": 200}, "shortened"),
-        ({"epochs": 199}, "stand-in"),
+        ({"epochs": 220}, "shortened"),
+        ({"epochs": 219}, "stand-in"),
+        ({"recipe": "text", "epochs": 200}, "shortened"),
+        ({"recipe": "text", "epochs": 199}, "stand-in"),
+        ({"recipe": "text", "augmentation": "none"}, "stand-in"),
+        ({"augmentation": "none"}, "paper"),
         ({"width": 399}, "stand-in"),
-        ({"recipe": "code"}, "paper"),
-        ({"decay": 0.2}, "stand-in"),
+        ({"recipe": "text"}, "paper"),
+        ({"decay": 0.1}, "stand-in"),
         ({"epsilon": 0.02}, "paper"),
     ],
 )
@@ -265,6 +269,13 @@ def test_grades(values, grade):
     found = fig01(record, **values)
     assert set(found["grade"]) == {grade}
     assert (first(found, "layer-eight").outcome == "not run") == (grade == "stand-in")
+
+
+@pytest.mark.parametrize(("recipe", "grade"), [("code", "paper"), ("text", "stand-in")])
+def test_a_plain_network_fills_a_residual_ones_cell_only_by_the_codes_recipe(recipe, grade):
+    cell = {"dataset": "cifar10", "architecture": "conv", "width": 50, "depths": [10], "guesses": [0.4]}
+    found = verdicts("table2", record, settings=[cell], recipe=recipe, splits=1, seeds=1, reading="top-layer")
+    assert (set(found["grade"]), first(found, "bound-values").outcome == "not run") == ({grade}, grade == "stand-in")
 
 
 @pytest.mark.parametrize(("seeds", "repeats"), [(1, "one seed"), (2, "2 seeds, holds for 2 of them")])

@@ -138,7 +138,14 @@ def test_paper_files_match_the_captions_and_share_their_runs(caption, figures):
         assert [setting.label for setting in experiment.settings] == [caption]
         assert experiment.specs() == experiments[0].specs()
     run = experiments[0].specs()[0]
-    assert (run.epochs, run.batch_size, run.milestones, run.subset) == (500, 128, (60, 120, 160), "all")
+    assert (run.epochs, run.batch_size, run.subset) == (500, 128, "all")
+    assert run.milestones == ((60, 100, 200) if "CIFAR" in caption else (60, 120, 160))
+    assert run.augmentation == ("small-turn" if "CIFAR-10, CONV" in caption else "none")
+
+
+def test_figure_two_shares_the_runs_of_figure_one():
+    one, two = (paper_experiment(NOTEBOOKS[name], Store(Path("store"))).specs() for name in ("fig01", "fig02"))
+    assert set(one) < set(two)
 
 
 @pytest.mark.parametrize("table", ["table1", "table2"])
@@ -150,8 +157,9 @@ def test_paper_tables_have_the_printed_cells(table):
         for depth in each.values.depths
         for guess in each.values.guesses
     ]
-    assert cells == list(printed_table(table)[["dataset", "network", "guess"]].itertuples(index=False, name=None))
-    assert [each.size for each in experiment.settings] == [27_100, 30_000, 25_000, 25_000]
+    printed = list(printed_table(table)[["dataset", "network", "guess"]].itertuples(index=False, name=None))
+    assert cells == printed + [(data, network.replace("RES", ""), p) for data, network, p in printed[-3:]]
+    assert [each.size for each in experiment.settings] == [27_100, 30_000, 25_000, 25_000, 25_000]
 
 
 @pytest.mark.parametrize(

@@ -11,4 +11,4 @@ seeds: 5
 settings:
   - {dataset: mnist, width: 50}
   - {dataset: fashion-mnist, width: 100}
-  - {dataset: cifar10, width: 400}
+  - {dataset: cifar10, width: 400, recipe: code, measure_every: 10}  # the first seed is Figure 1's

@@ -1,7 +1,7 @@
 # Figure 6: CONVRES-L-500 on CIFAR-10. The depths are our choice, after Figure 1's.
 profile: paper
 device: cuda
-recipe: text
+recipe: code  # the printed curves step at the epochs of the authors' code
 dataset: cifar10
 train_size: all
 architecture: convres

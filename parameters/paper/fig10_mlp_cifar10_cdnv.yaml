@@ -1,7 +1,8 @@
 # Figure 10: MLP-L-300 on CIFAR-10. The depths are our choice, after Figure 1's.
 profile: paper
 device: cuda
-recipe: text
+recipe: code
+augmentation: none  # with the text's augmentation these networks don't fit, and the paper says that they separate
 dataset: cifar10
 train_size: all
 architecture: mlp

@@ -1,7 +1,7 @@
 # Figure 15: CONV-10-400 on CIFAR-10, with corrupted labels. The noise levels are our choice.
 profile: paper
 device: cuda
-recipe: text
+recipe: code  # the printed curves step at the epochs of the authors' code
 dataset: cifar10
 train_size: all
 architecture: conv

@@ -1,7 +1,8 @@
 # Figure 17: MLP-10-500 on CIFAR-10, with corrupted labels. The noise levels are our choice.
 profile: paper
 device: cuda
-recipe: text
+recipe: code
+augmentation: none  # with the text's augmentation these networks don't fit, and the paper says that they separate
 dataset: cifar10
 train_size: all
 architecture: mlp

@@ -1,10 +1,10 @@
-# Not in the paper: Figure 1's networks under both recipes. The text runs are Figure 1's own.
+# Not in the paper: Figure 9's networks by the text's recipe, and by the code's with and without its augmentation.
 profile: paper
 device: cuda
 dataset: cifar10
 train_size: all
-architecture: conv
-width: 400
+architecture: mlp
+width: 300
 depths: [3, 5, 8, 12, 16, 20]
 epochs: 500
 measure_every: 10
@@ -12,3 +12,4 @@ seeds: 1
 settings:
   - {recipe: text}
   - {recipe: code}
+  - {recipe: code, augmentation: none}

@@ -6,7 +6,7 @@ import pandas as pd
 
 from effdepth.bounds.terms import interval
 from effdepth.claims.ruling import Ruling, compare, needs, share
-from effdepth.experiments.published import printed, published
+from effdepth.experiments.published import as_printed, printed, published
 from effdepth.wording import counted
 
 NO_DEPTH = needs("a split whose clean networks all fit and separate")
@@ -14,7 +14,7 @@ NO_DEPTH = needs("a split whose clean networks all fit and separate")
 
 def test_errors(clean: pd.DataFrame) -> Ruling:
     """The mean test error is within the larger of three printed deviations and 10% of the printed one."""
-    theirs = printed("table1").merge(clean[["dataset", "network"]].drop_duplicates())
+    theirs = printed("table1").merge(as_printed(clean)[["dataset", "network"]].drop_duplicates())
     if theirs.empty:
         return needs("a network that the paper prints")
     (error, deviation), ours = theirs.loc[0, ["test_error", "test_deviation"]], clean["test_error"].mean()
@@ -26,7 +26,7 @@ def bound_values(trials: pd.DataFrame) -> Ruling:
     """F₀ is within 3/15 of the printed bound minus p. It fails only if that is also outside F₀'s 95% interval.
     Fewer attempts or epochs than the paper's can only lower F₀, so with those it is undecided unless F₀ is higher."""
     cells = pd.concat([printed("table1"), printed("table2")]).drop_duplicates(["dataset", "network", "guess"])
-    if (cell := trials.merge(cells[["dataset", "network", "guess", "bound"]])).empty:
+    if (cell := as_printed(trials).merge(cells[["dataset", "network", "guess", "bound"]])).empty:
         return Ruling("not run", note="The paper prints no such cell.")
     if cell["blocks"].isna().all():
         return NO_DEPTH

@@ -55,10 +55,7 @@ class Experiment:
 
     def grade_against(self, paper: "Experiment") -> None:
         for ours in self.settings:
-            ours.grade = grades.best(
-                grades.grade(ours.values, (ours.facts, ours.size), theirs.values, (theirs.facts, theirs.size))
-                for theirs in paper.settings
-            )
+            ours.grade = grades.grade(ours, paper.settings)
 
     @property
     def description(self) -> str:

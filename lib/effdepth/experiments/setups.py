@@ -1,14 +1,15 @@
 """From one entry of a notebook's settings to the specs of its runs."""
 
-from typing import Any, NamedTuple
+import copy
+from typing import Any, Literal, NamedTuple
 
 from effdepth.data.images import Facts
 from effdepth.data.sampling import require_some, share_of
 from effdepth.errors import EffdepthError
-from effdepth.experiments.grades import Grade
 from effdepth.experiments.parameters.schema import Settings
 from effdepth.spec import MOMENTUM, SEARCH_BATCH, Spec, Subset
 
+Grade = Literal["no grade", "paper", "shortened", "stand-in"]  # mathematics and witnesses need none
 # A search has its own way to train. Its spec has these values, whatever the recipe, so that equal searches share a key.
 OF_EVERY_SEARCH = {"learning_rate": 0, "milestones": (), "decay": 1, "weight_decay": 0, "precision": "float32"}
 OF_EVERY_SEARCH |= {"augmentation": "none", "probe_point": "output", "measure_on": "plain"}
@@ -41,6 +42,12 @@ class Setup:
                 f"train_size is {self.size:,}, which can't be balanced over {facts.classes} classes. "
                 f"Use a multiple of {facts.classes}, or all."
             )
+
+    def but(self, changes: dict[str, Any]) -> "Setup":
+        """The same data, with other values."""
+        other = copy.copy(self)
+        other.values = self.values.model_copy(update=changes)
+        return other
 
     def spec(
         self,

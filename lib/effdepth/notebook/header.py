@@ -20,7 +20,7 @@ DEMONSTRATION = (
 )
 _GRADES = {
     "stand-in": "A stand-in has other data, networks or training than the paper's. It answers no claim.",
-    "shortened": "Shortened is the paper's own network and data, with fewer epochs.",
+    "shortened": "Shortened means the paper's own network, data and training, stopped early.",
 }
 # A recipe shows in what it sets, and a device changes only the rounding.
 _NOT_COMPARED = ("recipe", "device", "architecture", "width")

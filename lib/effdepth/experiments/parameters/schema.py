@@ -57,6 +57,10 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
+def preset(recipe: str, dataset: str | None) -> dict[str, Any]:
+    return RECIPES[recipe] | ({} if dataset in ("cifar10", "cifar10-jpeg") else {"augmentation": "none"})
+
+
 def _number(value: Any) -> Any:
     """`5e-4` and `10%` are numbers. `true` is not."""
     if isinstance(value, bool):
@@ -232,12 +236,8 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _expand_recipe(cls, given: dict[str, Any]) -> dict[str, Any]:
-        preset = RECIPES[given.get("recipe", "text")]
-        if given.get("dataset") not in ("cifar10", "cifar10-jpeg"):
-            preset = preset | {"augmentation": "none"}
-        if given.get("optimizer", "sgd") != "sgd":
-            preset = preset | {"learning_rate": 1e-3}  # at SGD's, Adam learns little
-        return preset | given
+        rate = {} if given.get("optimizer", "sgd") == "sgd" else {"learning_rate": 1e-3}  # at SGD's, Adam learns little
+        return preset(given.get("recipe", "text"), given.get("dataset")) | rate | given
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:
