@@ -73,7 +73,7 @@ def test_a_packaged_record_is_never_hidden(store):
         (lambda text: "[]", "damaged"),
         (lambda text: text.replace('"width":16', '"width":17'), "damaged: its key"),
         (lambda text: text.replace('"test_error":0.1', '"test_error":7'), "damaged: history.0.test_error"),
-        (lambda text: text.replace('"format":1', '"format":2'), "has format 2.*Upgrade"),
+        (lambda text: text.replace('"format":2', '"format":3'), "has format 3.*Upgrade"),
     ],
 )
 def test_a_bad_record_is_named_and_costs_no_other(store, damage, message):

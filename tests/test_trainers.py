@@ -19,8 +19,9 @@ from effdepth.engine.training.fast.kernels import library
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state, restore
+from effdepth.experiments.frames import run_row
 from effdepth.store.checkpoint import Checkpoint
-from effdepth.store.record import unpack_mistakes
+from effdepth.store.record import Record, unpack_mistakes
 
 # One convolutional network of width 16 goes by Winograd; several, or a narrow one, by grouped convolution.
 SHAPES = [("mlp", 16, 1), ("mlp", 16, 3), ("conv", 16, 1), ("conv", 4, 1), ("conv", 4, 3), ("convres", 16, 1)]
@@ -171,6 +172,26 @@ def test_a_diverged_run_is_recorded_as_such_and_spares_its_neighbour(data):
     records = Group([sick, well], data).advance()
     assert [record.status for record in records] == ["diverged", "finished"]
     assert records[1].digest == Group([spec(), spec(seed=1)], data).advance()[1].digest
+
+
+@pytest.mark.parametrize("trainer", ["plain", "batched"])
+def test_a_dead_run_stops_after_five_epochs_however_it_is_sliced_and_its_neighbour_goes_on(data, trainer):
+    runs = Group([spec(epochs=9, measure_every=4, seed=seed) for seed in range(2)], data, trainer).advance(seconds=0)
+    runs[0].tensors["blocks.2.norm.bias"][:] = -100
+    dead, alive = Group(runs, data, trainer).advance()
+    assert [(each.status, [at.epoch for at in each.history]) for each in (dead, alive)] == [
+        ("dead", [4, 6]),
+        ("finished", [4, 8, 9]),
+    ]
+    while isinstance(runs[0], Checkpoint):
+        runs = Group([Checkpoint.from_bytes(each.to_bytes(), "here") for each in runs], data, trainer).advance(0)
+    assert Record.from_bytes(runs[0].to_bytes(), "here").digest == dead.digest
+    assert run_row(dead.spec, dead)["status"] == "dead"
+
+
+def test_a_loss_at_the_level_of_guessing_does_not_stop_a_run(data):
+    (record,) = Group([spec(epochs=7, learning_rate=1e-9)], data).advance()
+    assert (record.status, record.history[-1].loss > 2.2) == ("finished", True)
 
 
 def test_on_two_threads_too_a_resumed_run_ends_bit_for_bit(data):

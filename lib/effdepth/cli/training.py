@@ -89,10 +89,12 @@ def _conclude(trained: int, specs: Sequence[Spec], store: Store, resources: Reso
         click.echo("No run finished: the same command continues.")
     elif records:
         click.echo("Nothing to train: every run is recorded. --retrain trains them again.")
-    if diverged := sum(record.ending is None for record in recorded):
-        click.echo(f"{counted(diverged, 'run')} diverged. They are recorded as such, and left out of averages.")
+    if failed := sum(record.status != "finished" for record in recorded):
+        click.echo(f"{counted(failed, 'run')} diverged or stopped learning. Each is recorded, and counts in no result.")
     if resources.keep_weights:
-        keys = [record.key for record in recorded if record.ending and record.ending.points]
+        keys = [
+            record.key for record in recorded if record.status == "finished" and record.ending and record.ending.points
+        ]
         bare = sum(not store.weights_path(key).exists() for key in keys)
         if bare and not retrain:
             click.echo(f"Recorded earlier, without weights: {counted(bare, 'run')}. Add --retrain to get them.")

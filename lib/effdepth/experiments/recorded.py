@@ -73,8 +73,10 @@ def load(key: str, *, store: Folder = None, architecture: str | None = None) -> 
 
     own = _store(store)
     record = _record(key, own)
-    if record.ending is None:
-        raise EffdepthError(f"Run {key} diverged, so it has no weights.")
+    if record.status != "finished":
+        raise EffdepthError(
+            f"Run {key} {'was stopped as dead' if record.ending else 'diverged'}, so it has no weights."
+        )
     if record.spec.rival:
         raise EffdepthError(f"Run {key} is of the rival method {record.spec.rival}, whose weights are never kept.")
     if record.spec.is_search and not record.is_witness:

@@ -16,13 +16,14 @@ from effdepth.errors import EffdepthError
 from effdepth.probes.depth import first_separable
 from effdepth.spec import ProbePoint, Spec, Stored
 
-FORMAT = 1
+FORMAT = 2  # which adds the status "dead" to format 1
 
 
 def _six_digits(value: float | None) -> float | None:
     return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
 
 
+Status = Literal["finished", "diverged", "dead"]  # a dead run was stopped early, and measured there
 Error = Annotated[float, Field(ge=0, le=1), AfterValidator(_six_digits)]
 Number = Annotated[float | None, AfterValidator(_six_digits)]  # None where it is undefined
 
@@ -100,7 +101,7 @@ class Record(Stored):
     format: int = FORMAT
     key: str
     spec: Spec
-    status: Literal["finished", "diverged"]
+    status: Status
     history: list[Measurement]
     ending: Ending | None
     origin: Origin
@@ -121,8 +122,10 @@ class Record(Stored):
                 raise ValueError("its errors and its weights disagree on whether it found a witness")
             return self
         probes = [measurement.layers for measurement in self.history]
-        if self.status == "finished":
-            if self.ending is None or [each.epoch for each in self.history] != self.spec.measured_epochs:
+        if self.status != "diverged":
+            last = self.history[-1].epoch if self.history and self.status == "dead" else self.spec.epochs
+            due = [*(epoch for epoch in self.spec.measured_epochs if epoch < last), last]
+            if self.ending is None or [each.epoch for each in self.history] != due:
                 raise ValueError("it lacks measurements that its settings ask for")
             if self.spec.keep_mistakes and self.ending.mistakes is None:
                 raise ValueError("it lacks the test mistakes")

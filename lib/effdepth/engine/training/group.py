@@ -24,7 +24,11 @@ from effdepth.models.own import is_own
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.spec import Spec
 from effdepth.store.checkpoint import Checkpoint, Progress, Weights
-from effdepth.store.record import Ending, Origin, Record
+from effdepth.store.record import Ending, Origin, Record, Status
+
+# A run stops as dead after this many epochs in which every feature that its head sees was zero. No gradient then
+# reaches any block. A loss at the level of guessing is no reason to stop: heavy noise can hold it there for long.
+SILENT_EPOCHS = 5
 
 
 def origin_of(device: torch.device, trainer: str, side_by_side: int, seconds: float) -> Origin:
@@ -50,6 +54,7 @@ class Group:
         self._data, self._seconds = data, 0.0
         self._runs = [Progress(spec=run) if isinstance(run, Spec) else run.progress for run in runs]
         self._histories = [list(run.history) for run in self._runs]
+        self._silent = [run.silent_epochs for run in self._runs]
         self._endings: dict[int, Ending | None] = {}  # of the members that are over; None if they diverged
         self.spec, self.epochs_done = self._runs[0].spec, self._runs[0].epochs_done
         self._sets = [sampling.training_set(run.spec, data.train_labels) for run in self._runs]
@@ -100,14 +105,18 @@ class Group:
             losses = self.take_steps(self.batches()).tolist()
         self.epochs_done += 1
         due = self.epochs_done in self.spec.measured_epochs
+        sizes = zip(self._silent, self.trainer.head_gradients.tolist(), strict=True)
+        self._silent = [0 if size else silent + 1 for silent, size in sizes]
+        self.trainer.head_gradients.zero_()
         for member, (run, loss) in enumerate(zip(self._runs, losses, strict=True)):
             if not math.isfinite(loss):
-                self._endings[member] = None
-            if due and member not in self._endings:
+                self._endings.setdefault(member, None)
+            is_dead = self._silent[member] >= SILENT_EPOCHS
+            if (due or is_dead) and member not in self._endings:
                 measurer = Measurer(run.spec, self._data, self.trainer, member, self.epochs_done)
                 try:
                     with turn(self._data.device):
-                        measurement, ending = measurer.measure(loss)
+                        measurement, ending = measurer.measure(loss, is_dead)
                 except NonFiniteFeatures:
                     self._endings[member] = None
                     continue
@@ -130,7 +139,7 @@ class Group:
         share = self._seconds / len(self._runs)
         outcomes = [self._outcome(member, run.seconds + share) for member, run in enumerate(self._runs)]
         if self._with_weights:
-            outcomes += [self._weights(member) for member, ending in self._endings.items() if ending]
+            outcomes += [self._weights(member) for member in self._endings if self._status(member) == "finished"]
         return outcomes
 
     def _arrays(self, member: int) -> dict[str, np.ndarray]:
@@ -141,20 +150,22 @@ class Group:
         arrays = self._arrays(member).items()
         return Weights(progress, {name: array for name, array in arrays if not name.startswith(MOMENTUM_PREFIX)})
 
+    def _status(self, member: int) -> Status:
+        if self._endings[member] is None:
+            return "diverged"
+        return "finished" if self._histories[member][-1].epoch == self.spec.epochs else "dead"
+
     def _outcome(self, member: int, seconds: float) -> Record | Checkpoint:
         spec, history = self._runs[member].spec, self._histories[member]
         if member not in self._endings:
-            return Checkpoint(
-                Progress(spec=spec, epochs_done=self.epochs_done, seconds=seconds, history=history),
-                self._arrays(member),
-            )
+            done = {"epochs_done": self.epochs_done, "silent_epochs": self._silent[member]}
+            return Checkpoint(Progress(spec=spec, seconds=seconds, history=history, **done), self._arrays(member))
         trainer = self.trainer.name + (", graph" if self._replay else "")
-        ending = self._endings[member]
         return Record(
             key=spec.key,
             spec=spec,
-            status="finished" if ending else "diverged",
+            status=self._status(member),
             history=history,
-            ending=ending,
+            ending=self._endings[member],
             origin=origin_of(self._data.device, trainer, len(self._runs), seconds),
         )

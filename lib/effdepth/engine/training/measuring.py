@@ -71,9 +71,9 @@ class Measurer:
         columns = zip(*blocks, strict=True)
         return Layers.model_validate(dict(zip(Probe._fields, columns, strict=True)))
 
-    def measure(self, loss: float) -> tuple[Measurement, Ending | None]:
+    def measure(self, loss: float, is_stopped: bool = False) -> tuple[Measurement, Ending | None]:
         """The measurement of this epoch, and the ending if it is the last."""
-        spec, data, last = self._spec, self._data, self._epoch == self._spec.epochs
+        spec, data, last = self._spec, self._data, is_stopped or self._epoch == self._spec.epochs
         augmented = spec.measure_on == "augmented"
         draws = sampling.augmentation_draws(spec, self._epoch, Stream.MEASURING) if augmented else None
         train, train_logits = self._batches(data.train, self._indices, self._labels, draws)

@@ -79,6 +79,7 @@ class PlainTrainer:
     def __init__(self, spec: Spec, states: Sequence[dict[str, Tensor]]) -> None:
         self._half, self._moments = spec.precision == "bfloat16", _moments(spec.optimizer)
         self._networks, self._optimisers = [], []
+        self.head_gradients = states[0]["head.bias"].new_zeros(len(states))
         for state in states:
             network = restore(spec, state)
             network.to(memory_format=torch.channels_last)
@@ -103,6 +104,7 @@ class PlainTrainer:
             loss.backward()
             optimiser.step()
             losses.append(loss.detach())
+        self.head_gradients += torch.stack([each.head.weight.grad.norm() for each in self._networks])  # type: ignore[union-attr]
         return torch.stack(losses)
 
     def state(self, member: int) -> dict[str, Tensor]:

@@ -21,6 +21,7 @@ class Trainer(Protocol):
     """
 
     name: str
+    head_gradients: Tensor  # for each network, the size of its head's gradients, added up until a caller zeroes it
 
     def step(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
         """One step on inputs (G, B, C, 32, 32) and labels (G, B). Returns the G losses."""
