@@ -32,15 +32,29 @@ def test_latex():
     latex = markup.to_latex(TABLE)
     assert r"name & $\delta$$^2$ \\" in latex
     assert r"\$x\_1\$" in latex
-    assert r"5\% \textbackslash{}input & -0.5 \\" in latex
+    assert r"5\% \textbackslash{}input\end{tabular} & -0.5 \\" in latex
 
 
-def test_a_cell_says_where_its_network_never_separates():
+def test_readers_see_plain_names_with_p_first_and_files_keep_the_frames():
+    table = pd.DataFrame({"dataset": ["mnist"], "guess": 0.1, "delta2": 0, "holdout_limit": 1})
+    assert markup.to_markdown(table).splitlines()[::2] == [
+        "| p | data | δ² | hold-out limit |",
+        "| 0.1 | MNIST | 0 | 1 |",
+    ]
+    assert markup.to_csv(table) == "dataset,guess,delta2,holdout_limit\nmnist,0.1,0,1\n"
+
+
+def test_a_cell_says_where_its_network_never_separates_and_which_network_was_measured():
     counts = {"never_separate": [0, 5, 2, None], "trials": [5, 5, 5, None]}
     table = pd.DataFrame(counts, dtype="Int64").assign(dataset=["mnist", "cifar10", "cifar10", "mine"], network="N")
-    assert for_reading(table)["network"].tolist() == [
-        "MNIST, N",
+    table = table.assign(
+        measured_on=["M", "N", "N", None], setting="S", guess=0.1, protocol=None, bound=[1.1] * 3 + [None]
+    )
+    shown = for_reading(table, "here")
+    assert shown["network"].tolist() == [
+        "MNIST, N, as M",
         "CIFAR-10, N (never separates)",
-        "CIFAR-10, N (never separates in 2 of the trials)",
+        "CIFAR-10, N (never separates in 2 trials)",
         "mine, N",
     ]
+    assert shown["bound"][1] == markup.Link("1.1", "here", "S, p = 0.1, top-layer")

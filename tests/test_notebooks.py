@@ -147,11 +147,11 @@ def test_verify_names_an_altered_record_and_the_cell_that_it_moves(out, effdepth
     ("file", "old", "new", "message"),
     [
         ("figures/tiny/table2_bound_by_guess.csv", ",0.05,", ",0.06,", "table2_bound_by_guess.csv that disagrees"),
-        ("figures/tiny/table2_bound_by_guess.tex", "& 0.05 &", "& 0.06 &", "table2_bound_by_guess.tex that disagrees"),
+        ("figures/tiny/table2_bound_by_guess.tex", "\n0.05 &", "\n0.06 &", "table2_bound_by_guess.tex that disagrees"),
         (
             f"{EXECUTED}/table2_bound_by_guess.ipynb",
-            "| 0.05 | top-layer",
-            "| 0.06 | top-layer",
+            "| 0.05 | MNIST sample",
+            "| 0.06 | MNIST sample",
             "disagrees with the records in cell",
         ),
         (f"{EXECUTED}/table2_bound_by_guess.ipynb", "scrapbook", "scrap", "is damaged"),

@@ -184,7 +184,7 @@ class Bound(BoundRuns):
         splits = clean.groupby(["setting", "depth", "split"], as_index=False).agg(
             keys=("key", " ".join), test_error=("test_error", "mean"), holdout_limit=("holdout_limit", "max")
         )
-        attempted = self.trials[[*_TRIAL, "least_error", "train_error"]]
+        attempted = self.trials[[*_TRIAL, "least_error", "train_error"]].assign(attempt_keys=self.trials["keys"])
         return self._with_settings(trials.merge(splits, how="left").merge(attempted, how="left"))
 
     @cached_property

@@ -123,7 +123,8 @@ class Article:
 
     def _write_table(self, name: str, table: pd.DataFrame, caption: str, shown: pd.DataFrame, missing: str) -> None:
         self._digest.update((csv := markup.to_csv(table).encode()) + caption.encode())
-        self._save(name, {"csv": csv, "tex": markup.to_latex(table).encode()})
+        whole = shown if len(shown) == len(table) else table  # a view may leave out columns, but no rows
+        self._save(name, {"csv": csv, "tex": markup.to_latex(whole, missing).encode()})
         glue_view(name, Markdown(markup.to_markdown(shown, missing) if len(shown) else "There are none."))
         show(captioned(caption, self._profile.name, name, "csv"))
 

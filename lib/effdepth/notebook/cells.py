@@ -1,19 +1,88 @@
-"""How Tables 1 to 3 show the paper's cells."""
+"""From the trials of a bound to the cells of Tables 1 to 3, and from each cell back to its runs."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from effdepth.data.named import title_of
+from effdepth.experiments.published import as_printed
+from effdepth.notebook.markup import Link, escape, to_markdown
+from effdepth.spec import at_any_depth
+from effdepth.wording import counted
+
+_CELL = ["setting", "dataset", "family", "network", "guess", "reading", "grade"]
+_BESIDE_PRINTED = ["dataset", "network", "guess", "printed", "protocol", "bound", "trials", "attempted"]
+_BESIDE_PRINTED += ["never_separate", "printed_error", "test_error", "holdout_limit", "grade", "measured_on", "setting"]
 
 
-def _network(dataset: str, network: str, never_separate: int, trials: int) -> str:
-    name = f"{title_of(dataset)}, {network}"
-    if not never_separate:
+def from_trials(trials: pd.DataFrame) -> pd.DataFrame:
+    """A row for each cell. `protocol` is F₀ + p, and `bound` is F + p, where all of the cell's trials were searched."""
+    cells = trials.groupby(_CELL, sort=False, as_index=False).agg(
+        F0=("protocol", "mean"),
+        attempted=("protocol", "count"),
+        F=("indicator", "mean"),
+        trials=("indicator", "size"),
+        splits=("split", "nunique"),
+        searched=("searched", "all"),
+        never_separate=("blocks", lambda blocks: blocks.isna().sum()),
+        test_error=("test_error", "mean"),
+        holdout_limit=("holdout_limit", "max"),
+        alpha=("alpha", "first"),
+        delta2=("delta2", "first"),
+    )
+    cells["protocol"] = cells["F0"].astype(float) + cells["guess"]
+    return cells.assign(bound=(cells["F"] + cells["guess"]).where(cells["searched"]))
+
+
+def beside_printed(cells: pd.DataFrame, printed: pd.DataFrame) -> pd.DataFrame:
+    """The paper's cells with ours. Of several settings on one network, the one with the most trials is taken."""
+    ours = cells.query("grade != 'stand-in' and reading == 'top-layer'").astype({"dataset": "str", "network": "str"})
+    ours = ours.sort_values("trials", ascending=False, kind="stable").drop_duplicates(["dataset", "network", "guess"])
+    theirs = printed.rename(columns={"bound": "printed", "test_error": "printed_error"})
+    table = theirs.merge(as_printed(ours), how="left")[_BESIDE_PRINTED]
+    return table.astype(dict.fromkeys(["trials", "attempted", "never_separate"], "Int64"))
+
+
+def _heading(setting: str, network: str, guess: float, reading: str = "top-layer") -> str:
+    return f"{setting.replace(at_any_depth(network), network)}, p = {guess:g}, {reading}"
+
+
+def linked(cells: pd.DataFrame, notebook: str) -> pd.DataFrame:
+    """`cells`, with each measured value as a link to its trials in that notebook."""
+    shown = cells.astype({"protocol": object, "bound": object})
+    for name in ("protocol", "bound"):
+        for index, row in cells.dropna(subset=name).iterrows():
+            network, reading = row.get("measured_on", row["network"]), row.get("reading", "top-layer")
+            heading = _heading(row["setting"], network, row["guess"], reading)
+            shown.loc[index, name] = Link(f"{row[name]:.4g}", notebook, heading)
+    return shown
+
+
+def _network(row: Any) -> str:
+    name = f"{title_of(row.dataset)}, {row.network}"
+    if pd.isna(row.trials):
         return name
-    return f"{name} (never separates{'' if never_separate == trials else f' in {never_separate} of the trials'})"
+    name += f", as {row.measured_on}" if row.measured_on != row.network else ""
+    if not row.never_separate:
+        return name
+    return f"{name} (never separates{'' if row.never_separate == row.trials else f' in {row.never_separate} trials'})"
 
 
-def for_reading(table: pd.DataFrame) -> pd.DataFrame:
-    """One column names the network, and says where it has no depth, so that a narrow screen has room for the values."""
-    counts = table[["never_separate", "trials"]].astype(float).fillna(0).astype(int)
-    names = map(_network, table["dataset"], table["network"], counts["never_separate"], counts["trials"])
-    return table.assign(network=list(names)).drop(columns=["dataset", "never_separate"])
+def for_reading(table: pd.DataFrame, notebook: str) -> pd.DataFrame:
+    """A view of `beside_printed`. One column names the network, so that a narrow screen has room for the values."""
+    shown = linked(table, notebook).assign(network=[_network(row) for row in table.itertuples()])
+    return shown.drop(columns=["dataset", "never_separate", "measured_on", "setting"])
+
+
+def trial_sections(trials: pd.DataFrame) -> Iterator[str]:
+    """In Markdown, for each cell: a heading to which its values link, and its trials with the keys of their runs."""
+    names = {"least_error": "SGD's error", "keys": "clean networks", "attempt_keys": "SGD's attempts"}
+    for (setting, _, _, network, guess, reading, grade), own in trials.groupby(_CELL, sort=False):
+        shown = own[["split", "corruption", "blocks", "indicator", "least_error", "witness", "keys", "attempt_keys"]]
+        yield f"### {escape(_heading(setting, network, guess, reading))}"
+        yield (
+            f"The indicator is 1 in {own['indicator'].sum()} of {counted(len(own), 'trial')}. "
+            f"SGD ran on {own['protocol'].count()} of them. ε is {own['epsilon'].iloc[0]:g}. Grade: {grade}."
+        )
+        yield to_markdown(shown.astype({"indicator": int}).rename(columns=names), "–")

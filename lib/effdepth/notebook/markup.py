@@ -2,13 +2,26 @@
 
 import html
 import re
-from collections.abc import Collection
+import textwrap
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from urllib.parse import quote
 
 import pandas as pd
 from tabulate import tabulate
 
+from effdepth.data.named import title_of
+
+# What readers see in place of a frame's own names. CSV files and scraps keep those.
+_HEADINGS = {"guess": "p", "alpha": "α", "delta2": "δ²", "epsilon": "ε", "dataset": "data", "F0": "F₀"}
+_HEADINGS |= {"holdout": "hold-out", "ncc": "NCC", "cdnv": "CDNV"}
+_HEADINGS |= {
+    "l1_inf": "L1,∞",
+    "l3_1_5": "L3,1.5",
+    "frobenius": "Frobenius",
+    "spec_l1": "Spec-L1",
+    "spec_fro": "Spec-Frob",
+}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {
     "<": r"\textless{}",
@@ -57,6 +70,8 @@ def relink(markdown: str, present: Collection[str]) -> str:
 
 
 def as_text(value: object, missing: str = "") -> str:
+    if isinstance(value, Link):
+        return value.text
     if pd.isna(value):
         return missing
     if isinstance(value, float):
@@ -66,17 +81,29 @@ def as_text(value: object, missing: str = "") -> str:
 
 
 def _rows(table: pd.DataFrame, missing: str = "") -> list[list[str]]:
-    body = ([as_text(value, missing) for value in row] for row in table.itertuples(False))
-    return [[str(name).replace("_", " ") for name in table.columns], *body]
+    return [[as_text(value, missing) for value in row] for row in table.itertuples(False)]
+
+
+def _for_readers(table: pd.DataFrame) -> pd.DataFrame:
+    """Plain headings and names, with p first, where a narrow screen keeps it in sight."""
+    table = table.assign(**{"dataset": table["dataset"].map(title_of)} if "dataset" in table else {})
+    table = table[sorted(table.columns, key=lambda name: name != "guess")]
+    words = ([name] if name in _HEADINGS else str(name).split("_") for name in table.columns)
+    return table.set_axis([" ".join(_HEADINGS.get(word, word) for word in each) for each in words], axis="columns")
 
 
 def _is_numeric(table: pd.DataFrame) -> list[bool]:
-    return [pd.api.types.is_any_real_numeric_dtype(kind) for kind in table.dtypes]
+    return [
+        pd.api.types.is_any_real_numeric_dtype(column)
+        or any(isinstance(cell, Link) and cell.heading for cell in column)
+        for _, column in table.items()
+    ]
 
 
 def to_markdown(table: pd.DataFrame, missing: str = "") -> str:
     """It isn't padded, since notebooks hold each table several times."""
-    header = [escape(name) for name in _rows(table[:0])[0]]
+    table = _for_readers(table)
+    header = [escape(name) for name in table.columns]
     rule = ["--:" if numeric else ":--" for numeric in _is_numeric(table)]
     body = (
         [str(cell) if isinstance(cell, Link) else escape(as_text(cell, missing)) for cell in row]
@@ -93,23 +120,28 @@ def to_csv(table: pd.DataFrame) -> str:
     return safe.to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
-def to_latex(table: pd.DataFrame) -> str:
-    """A tabular that needs the booktabs package."""
-    header, *body = (" & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in _rows(table))
-    columns = "".join("r" if numeric else "l" for numeric in _is_numeric(table))
-    lines = [
-        rf"\begin{{tabular}}{{{columns}}}",
-        r"\toprule",
-        header,
-        r"\midrule",
-        *body,
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+def _latex_cell(text: str, width: int, side: str) -> str:
+    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    joined = r" \\ ".join(line.translate(str.maketrans(_LATEX)) for line in lines)
+    return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{joined}\end{{tabular}}" if len(lines) > 1 else joined
+
+
+def to_latex(table: pd.DataFrame, missing: str = "") -> str:
+    """It needs the packages booktabs and graphicx. Long texts wrap, and a table that is still too wide shrinks."""
+    table = _for_readers(table)
+    sides = ["r" if numeric else "l" for numeric in _is_numeric(table)]
+
+    def line(cells: Iterable[str], width: int) -> str:
+        return " & ".join(_latex_cell(cell, width, side) for cell, side in zip(cells, sides, strict=True)) + r" \\"
+
+    opening = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\small\setlength{\tabcolsep}{3pt}%"
+    head = [rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", line(table.columns, 8), r"\midrule"]
+    return "\n".join(
+        [opening, *head, *(line(row, 24) for row in _rows(table, missing)), r"\bottomrule", "\\end{tabular}}\n"]
+    )
 
 
 def to_terminal(table: pd.DataFrame) -> str:
-    header, (_, *body) = [str(name) for name in table.columns], _rows(table)
+    header, body = [str(name) for name in table.columns], _rows(table)
     sides = ["right" if numeric else "left" for numeric in _is_numeric(table)]
     return tabulate(body, header, "plain", disable_numparse=True, colalign=sides if body else None)
