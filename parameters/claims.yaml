@@ -19,7 +19,7 @@ layer-eight:
   printed: true
 depth-independent:
   statement: Effective depth doesn't depend on L
-  notebooks: [fig01, fig02, fig05, fig07, fig09, fig11, fig13]
+  notebooks: [fig01, fig02, fig05, fig07, fig09, fig11, fig13, table1]
 deeper-collapses:
   statement: Deeper networks collapse more
   notebooks: [fig06, fig08, fig10, fig12, fig14]

@@ -315,3 +315,9 @@ def test_one_answer_in_which_stand_ins_never_vote(given, answer):
     }
     rows = pd.DataFrame(given, columns=["outcome", "grade"]).assign(basis=range(len(given)), **shared)
     assert answers(rows)["answer"].tolist() == [answer] + ["not run"] * 28
+
+
+@pytest.mark.parametrize(("gap", "outcome"), [(1, "holds"), (2, "fails")])
+def test_table_ones_clean_networks_judge_whether_the_depth_is_independent(gap, outcome):
+    found = table1(by_depth(lambda depth: 3 + gap * (depth > 10)), guesses=())
+    assert found.query("claim == 'depth-independent'")["outcome"].tolist() == [outcome] * 2
