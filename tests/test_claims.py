@@ -321,3 +321,10 @@ def test_one_answer_in_which_stand_ins_never_vote(given, answer):
 def test_table_ones_clean_networks_judge_whether_the_depth_is_independent(gap, outcome):
     found = table1(by_depth(lambda depth: 3 + gap * (depth > 10)), guesses=())
     assert found.query("claim == 'depth-independent'")["outcome"].tolist() == [outcome] * 2
+
+
+def test_noise_that_prevents_separation_is_told_from_noise_that_delays_it():
+    found = [
+        first(fig03(each), "noise-deepens") for each in (by_noise(lambda noise: None if noise else 3), NOISE_DEEPENS)
+    ]
+    assert [(each.outcome, "prevented" in each.note) for each in found] == [("holds", True), ("holds", False)]

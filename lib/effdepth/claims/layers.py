@@ -105,6 +105,8 @@ def noise_deepens(final: pd.DataFrame) -> Ruling:
         f"{f'more than {depth}' if mean > depth else f'{mean:.3g}'} at {noise:.0%}" for noise, mean in means.items()
     )
     note = f"It is {listed(each)}."
+    if depths_at(final.query("noise > 0"), NOISY).isna().all():
+        note += " No noisy network separates, so noise prevented separation, and did not just delay it."
     return all_of(
         compare("the gain", means.iloc[-1] - means.iloc[0], "≥", 1, note),
         compare("the largest fall", -means.diff().min(), "≤", 0.5, note),
