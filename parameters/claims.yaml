@@ -34,7 +34,7 @@ layer-six:
   notebooks: [fig03]
   printed: true
 proposition-three:
-  statement: Proposition 3 is true as stated
+  statement: Proposition 3 is true for any learner, as its proof has it
   notebooks: [theory]
 sgd-finds-a-witness:
   statement: Where a network of that depth can separate the set, SGD finds one (Appendix A.2)
