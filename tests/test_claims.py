@@ -328,3 +328,12 @@ def test_noise_that_prevents_separation_is_told_from_noise_that_delays_it():
         first(fig03(each), "noise-deepens") for each in (by_noise(lambda noise: None if noise else 3), NOISE_DEEPENS)
     ]
     assert [(each.outcome, "prevented" in each.note) for each in found] == [("holds", True), ("holds", False)]
+
+
+def test_sgd_is_judged_for_each_recipe_beside_the_printed_shares():
+    def outcome(run):
+        return record(run) if run.decay == 0.2 else only_searches(run)
+
+    found = table2(outcome, search_epochs=9, grid={"recipe": ["text", "code"]}).query("claim == 'sgd-finds-a-witness'")
+    assert found["outcome"].tolist() == ["fails", "holds"]
+    assert all("0 at p = 0.1" in note for note in found["note"])
