@@ -337,3 +337,11 @@ def test_sgd_is_judged_for_each_recipe_beside_the_printed_shares():
     found = table2(outcome, search_epochs=9, grid={"recipe": ["text", "code"]}).query("claim == 'sgd-finds-a-witness'")
     assert found["outcome"].tolist() == ["fails", "holds"]
     assert all("0 at p = 0.1" in note for note in found["note"])
+
+
+@pytest.mark.parametrize(("augmentation", "outcome"), [("small-turn", "fails"), ("none", "undecided")])
+def test_the_test_error_counts_without_a_fit_but_not_for_a_recipe_chosen_by_it(augmentation, outcome):
+    cell = {"dataset": "cifar10", "architecture": "convres", "width": 50, "depths": [10], "recipe": "code"}
+    unfitted = partial(record, test_error=0.2, train_error=0.1)
+    found = verdicts("table2", unfitted, settings=[cell], augmentation=augmentation, splits=1, guesses=[0.4])
+    assert first(found, "test-errors").outcome == outcome

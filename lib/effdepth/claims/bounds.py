@@ -13,13 +13,16 @@ NO_DEPTH = needs("a split whose clean networks all fit and separate")
 
 
 def test_errors(clean: pd.DataFrame) -> Ruling:
-    """The mean test error is within the larger of three printed deviations and 10% of the printed one."""
+    """The mean test error is within the larger of three printed deviations and 10% of the printed one.
+    A network that did not fit counts too. A recipe that we chose because it gives the printed error decides nothing."""
     theirs = printed("table1").merge(as_printed(clean)[["dataset", "network"]].drop_duplicates())
     if theirs.empty:
         return needs("a network that the paper prints")
     (error, deviation), ours = theirs.loc[0, ["test_error", "test_deviation"]], clean["test_error"].mean()
     note = f"Measured {ours:.3g}, printed {error:g}. This is 1 of the {len(printed('table1'))} printed networks."
-    return compare("the gap", abs(ours - error), "≤", max(3 * deviation, 0.1 * error), note)
+    ruling = compare("the gap", abs(ours - error), "≤", max(3 * deviation, 0.1 * error), note)
+    is_chosen = (clean["dataset"] == "cifar10") & (clean["augmentation"] == "none")
+    return ruling.undecided(f"{note} We chose this recipe partly for that agreement.") if is_chosen.any() else ruling
 
 
 def bound_values(trials: pd.DataFrame) -> Ruling:
