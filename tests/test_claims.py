@@ -345,3 +345,10 @@ def test_the_test_error_counts_without_a_fit_but_not_for_a_recipe_chosen_by_it(a
     unfitted = partial(record, test_error=0.2, train_error=0.1)
     found = verdicts("table2", unfitted, settings=[cell], augmentation=augmentation, splits=1, guesses=[0.4])
     assert first(found, "test-errors").outcome == outcome
+
+
+@pytest.mark.parametrize(("dip", "outcome"), [(0.2, "holds"), (0.21, "fails")])
+def test_a_norm_bound_may_dip_by_the_spread_between_splits(dip, outcome):
+    logs = {10: 3, 12: 3 - dip, 15: 4}
+    found = table1(norms(lambda run: [logs[run.depth]] * 5), depths=(10, 12, 15), guesses=())
+    assert first(found, "norms-grow").outcome == outcome
