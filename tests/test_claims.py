@@ -228,7 +228,8 @@ def test_the_counter_example_refutes_proposition_three_only_with_its_contrived_l
         ("bound-non-vacuous", lambda: table2(ones(0, 0, 0, depth=None))),
         ("bound-non-vacuous", lambda: table2(ones(15, 15, 15), guesses=[0.05])),  # another printed p might do
         ("first-term-falls", lambda: table2(ones(0, 0, 0))),
-        ("errors-constant", lambda: table1(record)),
+        ("errors-constant", lambda: table1(record, splits=1)),
+        ("errors-constant", lambda: table1(lambda run: record(run, test_error=0.01 + 0.01 * run.split))),
         ("variation-values", lambda: fig04(mistakes([0.048, 0.152]))),  # on one data set only
         ("delta2-small", lambda: delta2(partial(record, depth=None))),
         ("separate-together", lambda: fig01(record, measure_every=100)),
@@ -352,3 +353,7 @@ def test_a_norm_bound_may_dip_by_the_spread_between_splits(dip, outcome):
     logs = {10: 3, 12: 3 - dip, 15: 4}
     found = table1(norms(lambda run: [logs[run.depth]] * 5), depths=(10, 12, 15), guesses=())
     assert first(found, "norms-grow").outcome == outcome
+
+
+def test_networks_of_different_splits_can_show_that_the_errors_are_constant():
+    assert first(table1(record, seeds=1), "errors-constant").outcome == "holds"
