@@ -169,8 +169,8 @@ CASES = {
     ),
     "errors-constant": (partial(table1, seeds=3), record, lambda run: record(run, test_error=0.01 + 0.005 * run.seed)),
     "mistakes-uniform": (fig04, mistakes([0.1]), mistakes([0.05, 0.15])),
-    # Deviation over mean is then 0.47, which is near both printed values, and 0.8.
-    "variation-values": (partial(verdicts, "fig04", seeds=30), mistakes([0.053, 0.147]), mistakes([0.02, 0.18])),
+    # Variance over mean is then 0.51, and 0.02. In the second, deviation over mean is near the printed value.
+    "variation-values": (fig04, mistakes([0.57] + [0] * 9), mistakes([0.048, 0.152])),
     "delta2-small": (delta2, out_of_order(1, 1, 1, 1), out_of_order(0, 2, 0, 0)),
     "delta2-values": (delta2, out_of_order(*PRINTED_DELTA2), out_of_order(10, 10, 10, 10)),
     "proof-step": (table2, AS_PRINTED, ones(15, 6, 0, proof_step_errors=[0.0053] * 10)),
@@ -230,7 +230,7 @@ def test_the_counter_example_refutes_proposition_three_only_with_its_contrived_l
         ("first-term-falls", lambda: table2(ones(0, 0, 0))),
         ("errors-constant", lambda: table1(record, splits=1)),
         ("errors-constant", lambda: table1(lambda run: record(run, test_error=0.01 + 0.01 * run.split))),
-        ("variation-values", lambda: fig04(mistakes([0.048, 0.152]))),  # on one data set only
+        ("variation-values", lambda: fig04(mistakes([0.1]), seeds=1)),
         ("delta2-small", lambda: delta2(partial(record, depth=None))),
         ("separate-together", lambda: fig01(record, measure_every=100)),
         (
