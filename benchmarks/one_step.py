@@ -6,8 +6,7 @@ from collections import Counter
 from typing import Any
 from unittest.mock import patch
 
-import torch
-from speed import job, summary
+from speed import job
 
 from effdepth.data.standard import read_sample
 from effdepth.engine.training import devices
@@ -15,7 +14,7 @@ from effdepth.engine.training.fast.kernels import library
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 
-STEPS, TIMINGS = 10, 5
+STEPS = 10
 STAGES = {"convolve": "convolution", "correlate": "convolution", "normalise": "norm", "differentiate": "norm"}
 
 
@@ -45,10 +44,6 @@ def main() -> None:
         times = profile(group)
         shares = ", ".join(f"{name} {part / times.total():.0%}" for name, part in times.most_common())
         print(f"{network}: {times.total() / STEPS / 1e6:.0f} ms a step: {shares}")
-        if library.serve(torch.empty(1, group.spec.width, dtype=torch.bfloat16)):
-            rough = Group([group.spec.but(precision="bfloat16")], data)
-            gains = [profile(group).total() / profile(rough).total() for _ in range(TIMINGS)]
-            print(f"  bfloat16 on AMX is {summary(gains, ' times as fast')}")
 
 
 if __name__ == "__main__":

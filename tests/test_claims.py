@@ -247,7 +247,7 @@ def test_a_network_that_did_not_fit_is_left_out_and_counted():
     found = first(
         fig01(lambda run: record(run, None, train_error=0.3) if run.depth == 20 else record(run)), "layers-agree"
     )
-    assert (found.outcome, found.runs, found.repeats) == ("holds", 6, "5 depths, one seed")
+    assert (found.outcome, found.runs, found.repeats) == ("holds", 6, "5 depths, the authors' code, one seed")
     assert "1 run of CONV-20-400" in found.note
 
 

@@ -79,46 +79,6 @@ def test_each_build_trains_as_the_plain_trainer_does(architecture, width, each_b
     assert library.serve(torch.zeros(1, width, dtype=torch.float64))
 
 
-@pytest.fixture(params=[1, 3], ids="{} threads".format)
-def amx(request, monkeypatch):
-    if not library.serve(torch.zeros(1, 16, dtype=torch.bfloat16)):
-        pytest.skip("this processor has no AMX")
-    monkeypatch.setattr(library, "parts_for", lambda _: request.param)
-
-
-# Whole and partial tiles, an odd count of them, an image without a partner, and more images than one sum takes.
-@pytest.mark.parametrize(("images", "channels"), [(1, 16), (2, 17), (7, 32), (8, 33), (13, 50), (27, 100), (3, 400)])
-def test_amx_is_convolution_rounded_once(images, channels, amx):
-    """Sums of small whole numbers are exact in float32, so every bit must agree."""
-    torch.manual_seed(0)
-    maps, upstream = torch.randint(-9, 10, (2, 64 * images, channels)).bfloat16()
-    kernel = torch.randint(-9, 10, (channels, channels, 3, 3)).float()
-    inputs = maps.requires_grad_(), kernel.requires_grad_()
-    poisoned = Convolution.apply(maps * torch.nan, kernel)
-    poisoned.backward(poisoned.detach())
-    expected = conv2d(maps.double().view(images, 8, 8, -1).permute(0, 3, 1, 2), kernel.double(), padding=1)
-    expected = expected.permute(0, 2, 3, 1).reshape(maps.shape).bfloat16()
-    ours, theirs = (
-        (out, *torch.autograd.grad(out, inputs, upstream)) for out in (Convolution.apply(*inputs), expected)
-    )
-    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
-
-
-@pytest.mark.parametrize("rectify", [False, True])
-@pytest.mark.parametrize(("rows", "channels"), [(64, 16), (130, 50), (8192, 100)])
-def test_the_norm_in_bfloat16_is_that_in_float32_rounded_once(rows, channels, rectify, amx):
-    torch.manual_seed(0)
-    x, upstream = torch.randn(2, rows, channels).bfloat16()
-    gain, shift, bias = (torch.randn(channels, requires_grad=True) for _ in range(3))
-
-    def results(dtype):
-        running = torch.ones(2, channels)
-        out = Norm.apply(x.requires_grad_().to(dtype), gain, shift, (bias, *running), rectify, True).bfloat16()
-        return out, running, *torch.autograd.grad(out, (x, gain, shift), upstream)
-
-    torch.testing.assert_close(results(torch.bfloat16), results(torch.float32))
-
-
 def test_a_divergence_leaves_nothing_in_the_scratch_for_the_next_run(each_build):
     def results(maps):
         kernel = torch.ones(20, 20, 3, 3, requires_grad=True)

@@ -61,12 +61,10 @@ def test_a_search_finds_weights_that_separate_random_labels(store, architecture,
     assert check(record, weights, images) == (record.ending.found.errors, [])
 
 
-def test_a_search_with_steps_in_bfloat16_says_so_and_counts_its_errors_exactly():
+def test_a_search_that_fails_counts_its_errors_exactly():
     run = SearchRun(search(architecture="conv", width=2, search_epochs=2), DeviceData(IMAGES, torch.device("cpu")))
-    run._is_rough = True  # as with AMX
     (record,) = run.advance()
     weights = SimpleNamespace(tensors={name: each.numpy() for name, each in run._as_stored().items()})
-    assert record.origin.trainer == "search, bfloat16"
     assert record.ending.found.errors == count_errors(record.spec, weights, IMAGES) > 50
 
 

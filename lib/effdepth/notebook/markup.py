@@ -19,8 +19,8 @@ _HEADINGS |= {
     "l1_inf": "L1,∞",
     "l3_1_5": "L3,1.5",
     "frobenius": "Frobenius",
-    "spec_l1": "Spec-L1",
-    "spec_fro": "Spec-Frob",
+    "spec_l1": "Spec L₁",
+    "spec_fro": "Spec Frob",
 }
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {

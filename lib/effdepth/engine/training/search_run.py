@@ -14,7 +14,6 @@ from effdepth.bounds.search import SPARE, Search
 from effdepth.data import sampling
 from effdepth.engine.training.devices import in_use
 from effdepth.engine.training.fast.batched import ARCHITECTURES
-from effdepth.engine.training.fast.kernels import library
 from effdepth.engine.training.fast.replay import turn
 from effdepth.engine.training.fast.stack import Stack
 from effdepth.engine.training.group import origin_of
@@ -39,9 +38,6 @@ class SearchRun:
         self._indices, self._labels = map(data.upload, sampling.training_set(self.spec, data.train_labels))
         self._network = initial_network(self.spec, data.channels, data.classes).to(data.device)
         self._witness: dict[str, np.ndarray] = {}  # the best so far, while the search goes on for a margin
-        # The steps may be rough where that is faster, since the errors are always counted in float32.
-        row = torch.empty(1, self.spec.width, dtype=torch.bfloat16, device=data.device)
-        self._is_rough = self.spec.architecture in ("conv", "convres") and library.serve(row)
         self.search = Search(
             self._step_features,
             [*self._network.stem.parameters(), *self._network.blocks.parameters()],
@@ -58,7 +54,7 @@ class SearchRun:
 
     def _step_features(self, batch: Tensor) -> Tensor:
         inputs = self._data.inputs(self._data.train, self._indices[batch])
-        return self._features(self._network, inputs.bfloat16() if self._is_rough else inputs, training=True).float()
+        return self._features(self._network, inputs, training=True)
 
     def _features(self, network: Network, inputs: Tensor, training: bool) -> Tensor:
         if self.spec.architecture not in ARCHITECTURES:
@@ -145,6 +141,6 @@ class SearchRun:
             status="finished" if ending else "diverged",
             history=self._history,
             ending=ending,
-            origin=origin_of(self._data.device, "search, bfloat16" if self._is_rough else "search", 1, self._seconds),
+            origin=origin_of(self._data.device, "search", 1, self._seconds),
         )
         return [record, weights] if weights else [record]

@@ -1,8 +1,8 @@
-"""Padded 3×3 convolution of 8×8 maps, computed in `winograd.c`, or for bfloat16 in `amx.c`.
+"""Padded 3×3 convolution of 8×8 maps, computed in `winograd.c`.
 
 By Winograd's F(4×4, 3×3) (Lavin and Gray, 2016) a map is four tiles. Each is taken to 6×6 points at which convolution
 is a product over channels, which needs a quarter of the multiplications. Half precision would lose too much in the
-transforms, so it is convolved directly, on the processor's matrix unit.
+transforms, so it is left to torch.
 """
 
 from functools import lru_cache
@@ -23,7 +23,7 @@ def _scratch(size: int, dtype: torch.dtype, thread: int) -> Tensor:
 
 def _run(name: str, maps: Tensor, other: Tensor, out: Tensor, *flags: bool) -> Tensor:
     (rows, channels), parts = maps.shape, library.parts_for(maps)
-    scratch = _scratch(parts * library.call("scratch_size", maps, channels), library.real_of(maps), get_ident())
+    scratch = _scratch(parts * library.call("scratch_size", maps, channels), maps.dtype, get_ident())
     library.call(name, maps, maps, other, out, scratch, rows // 64, channels, parts, *flags)
     return out
 
@@ -36,12 +36,12 @@ class Convolution(torch.autograd.Function):
         channels = maps.shape[1]
         if channels < library.NARROWEST or len(maps) % 64 or kernel.shape != (channels, channels, 3, 3):
             raise ValueError(f"One can't convolve maps {tuple(maps.shape)} with a kernel {tuple(kernel.shape)}.")
-        maps, kernel = maps.contiguous(), kernel.to(maps.dtype).contiguous()
+        maps, kernel = maps.contiguous(), kernel.contiguous()
         ctx.save_for_backward(maps, kernel)
         return _run("convolve", maps, kernel, torch.empty_like(maps), False)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         (maps, kernel), gradient = ctx.saved_tensors, gradient.contiguous()
-        by_kernel = _run("correlate", maps, gradient, kernel.new_empty(kernel.numel(), dtype=library.real_of(maps)))
+        by_kernel = _run("correlate", maps, gradient, kernel.new_empty(kernel.numel()))
         return _run("convolve", gradient, kernel, torch.empty_like(maps), True), by_kernel.view_as(kernel)

@@ -24,7 +24,6 @@ _FOLDER = Path(__file__).parent
 _BUILDS = {
     torch.float32: ["-Dreal=float", "norm.c", "winograd.c"],
     torch.float64: ["-Dreal=double", "norm.c", "winograd.c"],
-    torch.bfloat16: ["-Dreal=float", "-DBFLOAT16", "norm.c", "amx.c"],
 }
 _FLAGS = ["-O2", "-ffp-contract=fast", "-fno-math-errno", "-fPIC", "-Wno-psabi"]
 _SEAL = hashlib.sha256().digest_size
@@ -89,11 +88,9 @@ def _load(dtype: torch.dtype, lanes: int) -> ctypes.CDLL:
 
 @cache
 def load(dtype: torch.dtype, lanes: int) -> ctypes.CDLL | None:
-    """The kernels for one type and vector width. None where no C compiler works, and for bfloat16 without AMX."""
+    """The kernels for one type and vector width. None where no C compiler works."""
     with suppress(OSError, subprocess.CalledProcessError):
-        if dtype in _BUILDS:
-            kernels = _load(dtype, lanes)
-            return kernels if dtype != torch.bfloat16 or kernels.is_usable() else None
+        return _load(dtype, lanes) if dtype in _BUILDS else None
     return None
 
 
@@ -113,11 +110,6 @@ def serve(x: Tensor) -> bool:
     return x.is_cpu and x.shape[1] >= NARROWEST and load(x.dtype, lanes_for(x.shape[1])) is not None
 
 
-def real_of(x: Tensor) -> torch.dtype:
-    """The type that the kernels for `x` compute in. Their vectors and their sums have it."""
-    return torch.promote_types(x.dtype, torch.float32)
-
-
 def parts_for(x: Tensor) -> int:
     """The threads to share a matrix among. Each needs the rows of eight images to be worth waking."""
     return max(1, min(torch.get_num_threads(), len(x) // 512))
@@ -129,7 +121,7 @@ def call(name: str, x: Tensor, *arguments: Tensor | int) -> int:
     for each in arguments:
         if isinstance(each, int):
             given.append(ctypes.c_long(each))
-        elif each.dtype == (real_of(x) if each.ndim == 1 else x.dtype) and each.is_cpu and each.is_contiguous():
+        elif each.dtype == x.dtype and each.is_cpu and each.is_contiguous():
             given.append(ctypes.c_void_p(each.data_ptr()))
         else:
             raise TypeError(f"The kernel {name} takes contiguous tensors of {x.dtype} on the CPU.")

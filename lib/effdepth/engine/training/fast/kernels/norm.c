@@ -27,9 +27,9 @@ INLINE vector gated(vector value, vector level, long rectify) {
 }
 
 /* The vector at an address. Meanwhile, the same vector of the block before is fetched. */
-INLINE vector backwards(const stored *address, long channels) {
+INLINE vector backwards(const real *address, long channels) {
     __builtin_prefetch(address - BLOCK * channels);
-    return read_vector(address);
+    return AT(address);
 }
 
 /* Adds every part's pairs of sums to the first part's. */
@@ -39,11 +39,11 @@ INLINE void gather(long count, vector sums[][count][2], long parts) {
 }
 
 /* The batch's mean and variance, as two rows of `out`. Sums are about the first row, so that little cancels. */
-static void moments(const stored *x, real *out, long rows, long channels, long parts) {
+static void moments(const real *x, real *out, long rows, long channels, long parts) {
     vector sums[parts][vectors_in(channels)][2];
     memset(sums, 0, sizeof sums);
     EACH_PART EACH_BLOCK EACH_VECTOR {
-        vector origin = read_vector(x + c), sum = {0}, squares = {0};
+        vector origin = AT(x + c), sum = {0}, squares = {0};
         for (long row = first; row < end; row++) {
             vector centred = backwards(x + row * channels + c, channels) - origin;
             sum += centred, squares += centred * centred;
@@ -53,14 +53,14 @@ static void moments(const stored *x, real *out, long rows, long channels, long p
     gather(vectors_in(channels), sums, parts);
     EACH_VECTOR {
         vector offset = sums[0][v][0] / (real)rows;
-        AT(out + c) = read_vector(x + c) + offset;
+        AT(out + c) = AT(x + c) + offset;
         AT(out + channels + c) = sums[0][v][1] / (real)rows - offset * offset;
     }
 }
 
 /* Normalises x + bias. Momentum and epsilon are torch's defaults. */
-void normalise(const stored *x, const real *bias, const real *gain, const real *shift, real *running_mean,
-               real *running_var, real *saved, stored *out, long rows, long channels, long parts, long rectify,
+void normalise(const real *x, const real *bias, const real *gain, const real *shift, real *running_mean,
+               real *running_var, real *saved, real *out, long rows, long channels, long parts, long rectify,
                long training) {
     real *mean = saved, *scale = saved + channels, slope[channels];
     if (training) moments(x, saved, rows, channels, parts);
@@ -77,13 +77,13 @@ void normalise(const stored *x, const real *bias, const real *gain, const real *
         const long at = row * channels + c;
         vector level = (streamed(x + at) - AT(mean + c)) * AT(slope + c) + AT(shift + c);
         __builtin_prefetch(out + at + AHEAD, 1);
-        write_vector(out + at, gated(level, level, rectify));
+        AT(out + at) = gated(level, level, rectify);
     }
 }
 
 /* The gradients of `normalise` in training, given the gradient by its output. */
-void differentiate(const stored *x, const real *gain, const real *shift, const real *saved, const stored *gradient,
-                   stored *by_x, real *by_gain, real *by_shift, long rows, long channels, long parts, long rectify) {
+void differentiate(const real *x, const real *gain, const real *shift, const real *saved, const real *gradient,
+                   real *by_x, real *by_gain, real *by_shift, long rows, long channels, long parts, long rectify) {
     const real *mean = saved, *scale = saved + channels;
     real slope[channels], common[channels], tilt[channels];
     vector sums[parts][vectors_in(channels)][2];
@@ -109,6 +109,6 @@ void differentiate(const stored *x, const real *gain, const real *shift, const r
         vector centred = streamed(x + at) - AT(mean + c);
         vector passed = gated(streamed(gradient + at), centred * AT(slope + c) + AT(shift + c), rectify);
         __builtin_prefetch(by_x + at + AHEAD, 1);
-        write_vector(by_x + at, (passed - AT(common + c) - centred * AT(tilt + c)) * AT(slope + c));
+        AT(by_x + at) = (passed - AT(common + c) - centred * AT(tilt + c)) * AT(slope + c);
     }
 }
