@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import spec
 from test_trainers import batch, both_trainers
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import effdepth
 from effdepth.data.standard import read_sample
@@ -14,6 +15,7 @@ from effdepth.engine.training import checking, devices
 from effdepth.engine.training.fast.batched import BatchedTrainer
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
+from effdepth.engine.training.measuring import Measurer
 
 CPU = torch.device("cpu")
 
@@ -105,3 +107,24 @@ def test_groups_that_share_a_card_share_its_time():
 
     with devices.in_use(card) as held, ThreadPoolExecutor(1) as thread:
         assert (held(), thread.submit(second_group).result(), held()) == (1, 0.5, 1)
+
+
+class Waits(TorchDispatchMode):
+    """Counts the values that the host reads from tensors. On a card it would wait for each."""
+
+    count = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.count += func is torch.ops.aten._local_scalar_dense.default
+        return func(*args, **kwargs or {})
+
+
+def test_the_host_waits_for_no_batch_of_a_measurement():
+    data, counts = DeviceData(read_sample(), CPU), []
+    for size in (1000, 4000):
+        run = spec(train_size=size)
+        measurer = Measurer(run, data, Group([run], data).trainer, 0, epoch=1)
+        with Waits() as waits:
+            measurer.measure(0)
+        counts.append(waits.count)
+    assert counts[0] == counts[1] > 0

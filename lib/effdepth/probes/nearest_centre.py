@@ -3,7 +3,7 @@
 Memory is bounded by one batch and the class means. All sums are taken in float64.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
@@ -46,8 +46,9 @@ class Moments:
         self.means = like.new_zeros(0, like.shape[1], dtype=torch.float64)
         self.squares = torch.zeros_like(self.counts)
 
-    def add(self, features: Tensor, labels: Tensor) -> None:
-        if (new := int(labels.max()) + 1 - len(self.counts)) > 0:
+    def add(self, features: Tensor, labels: Tensor, classes: int = 0) -> None:
+        """Given the number of `classes`, it needn't look at the labels, for which the host would wait on a GPU."""
+        if (new := (classes or int(labels.max()) + 1) - len(self.counts)) > 0:
             self.counts, self.squares = pad(self.counts, (0, new)), pad(self.squares, (0, new))
             self.means = pad(self.means, (0, 0, 0, new))
         features = features.to(torch.float64, copy=True)
@@ -91,11 +92,11 @@ class NearestCentre:
         nearest, own = scores.argmax(1), scores.gather(1, labels[:, None])[:, 0]
         return nearest, own, scores.scatter_(1, labels[:, None], -torch.inf).amax(1)
 
-    def mistakes(self, features: Tensor, labels: Tensor) -> int:
+    def mistakes(self, features: Tensor, labels: Tensor) -> Tensor:
         _, own, other = self._scores(features.double(), labels)
-        return int((own <= other).sum())
+        return (own <= other).sum()
 
-    def on_training_set(self, features: Tensor, labels: Tensor) -> tuple[Tensor, int, int]:
+    def on_training_set(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The nearest classes, the mistakes, and the mistakes if each image were left out of its own class's mean.
 
         Leaving an image out of a class of n multiplies its distance from that mean by n / (n − 1).
@@ -105,7 +106,7 @@ class NearestCentre:
         square += self._origin @ self._origin  # a squared distance is this, less twice the score
         size = self._counts[labels]
         is_right = (own > other) & ((square - 2 * own) * size**2 < (square - 2 * other) * (size - 1) ** 2) & (size > 1)
-        return nearest, int((own <= other).sum()), int((~is_right).sum())
+        return nearest, (own <= other).sum(), (~is_right).sum()
 
 
 def _sweep(forward: Forward, batches: Batches, take: Callable[[Hashable, Tensor, Tensor], None]) -> None:
@@ -119,10 +120,10 @@ def _sweep(forward: Forward, batches: Batches, take: Callable[[Hashable, Tensor,
         forward(inputs, visit)
 
 
-def accumulate(layers: dict[Any, Moments], name: Hashable, features: Tensor, labels: Tensor) -> None:
+def accumulate(layers: dict[Any, Moments], name: Hashable, features: Tensor, labels: Tensor, classes: int = 0) -> None:
     if name not in layers:
         layers[name] = Moments(features)
-    layers[name].add(features, labels)
+    layers[name].add(features, labels, classes)
 
 
 def require_finite(layers: dict[Any, Moments], role: str) -> None:
@@ -135,12 +136,13 @@ def require_finite(layers: dict[Any, Moments], role: str) -> None:
 
 
 def probe_layers(
-    forward: Forward, train: Batches, test: Batches | None, room: int = 0, watch: Watch | None = None
+    forward: Forward, train: Batches, test: Batches | None, room: int = 0, watch: Watch | None = None, classes: int = 0
 ) -> dict[Any, Probe]:
     """Probe every layer that `forward` visits, in at most three passes. Labels count from 0.
 
     Test NCC uses the training means, and test CDNV the test set's own. `room` raises `KEPT_BYTES`.
     `watch` follows the second pass over the training set, which is then always made.
+    With the number of `classes`, the host waits for the device only between the passes.
     """
     trained: dict[Any, Moments] = {}
     tested: dict[Any, Moments] = {}
@@ -149,7 +151,7 @@ def probe_layers(
 
     def learn_means(name: Hashable, features: Tensor, labels: Tensor) -> None:
         nonlocal size
-        accumulate(trained, name, features, labels)
+        accumulate(trained, name, features, labels, classes)
         size += features.nbytes
         if size <= room:
             kept.append((name, features.clone(), labels))  # a later in-place operation may change them
@@ -159,7 +161,7 @@ def probe_layers(
     _sweep(forward, train, learn_means)
     require_finite(trained, "training")
     centres = {name: NearestCentre(moments) for name, moments in trained.items()}
-    train_wrong, left_out_wrong, train_seen, test_wrong = (Counter[Hashable]() for _ in range(4))
+    train_wrong, left_out_wrong, train_seen, test_wrong = (defaultdict[Hashable, Any](int) for _ in range(4))
 
     def count_train(name: Hashable, features: Tensor, labels: Tensor) -> None:
         nearest, wrong, wrong_if_left_out = centres[name].on_training_set(features, labels)
@@ -171,7 +173,7 @@ def probe_layers(
 
     def count_test(name: Hashable, features: Tensor, labels: Tensor) -> None:
         test_wrong[name] += centres[name].mistakes(features, labels)
-        accumulate(tested, name, features, labels)
+        accumulate(tested, name, features, labels, classes)
 
     if size > room:
         _sweep(forward, train, count_train)
@@ -182,11 +184,11 @@ def probe_layers(
         require_finite(tested, "test")
     return {
         name: Probe(
-            train_wrong[name] / train_seen[name],
-            test_wrong[name] / float(tested[name].counts.sum()) if tested else torch.nan,
+            int(train_wrong[name]) / train_seen[name],
+            int(test_wrong[name]) / float(tested[name].counts.sum()) if tested else torch.nan,
             moments.cdnv(),
             tested[name].cdnv() if tested else torch.nan,
-            left_out_wrong[name] / train_seen[name],
+            int(left_out_wrong[name]) / train_seen[name],
         )
         for name, moments in trained.items()
     }

@@ -63,7 +63,7 @@ class Measurer:
             logits.copy_(self._walk(inputs, lambda name, x: visit(name, x) if is_wanted(*name) else None))
 
         with torch.no_grad():
-            return probe_layers(forward, train, test, self._room)
+            return probe_layers(forward, train, test, self._room, classes=self._data.classes)
 
     def _layers(self, probes: dict[Any, Probe], point: ProbePoint) -> Layers:
         """A block that has no such point, as a residual one, is probed at its output."""

@@ -85,7 +85,11 @@ class SearchRun:
         test = data.test, torch.arange(len(data.test), device=data.device), data.upload(data.test_labels)
         with torch.no_grad():
             (found,) = probe_layers(
-                forward, lambda: batches(data.train, self._indices, self._labels), lambda: batches(*test), _KEPT_BYTES
+                forward,
+                lambda: batches(data.train, self._indices, self._labels),
+                lambda: batches(*test),
+                _KEPT_BYTES,
+                classes=data.classes,
             ).values()
         errors = {"train_error": found.ncc_train_error, "test_error": found.ncc_test_error}
         return Measurement(epoch=self.epochs_done, loss=loss, layers=NO_LAYERS, **errors)
