@@ -5,6 +5,7 @@ import os
 import time
 from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing import Pipe, get_context
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -40,7 +41,7 @@ class Inline:
     def count(self):
         return self.cores
 
-    def submit(self, task, *arguments, after=None):
+    def submit(self, task, *arguments, on=None):
         self.calls.append((task.__name__, *arguments))
         future = Future()
         try:
@@ -103,19 +104,14 @@ def test_a_group_stays_in_its_worker_between_slices(tmp_path, monkeypatch):
     assert not tasks._KEPT
 
 
-def wait_for(device, path):
-    while not path.exists():
-        time.sleep(0.01)
+def process_id(device):
+    return os.getpid()
 
 
-def test_a_later_task_can_follow_an_earlier_one_to_its_worker(tmp_path):
+def test_a_task_can_be_sent_to_a_chosen_worker():
     with open_workers("cpu", Resources(jobs=2)) as workers:
-        first = workers.submit(wait_for, tmp_path / "go")  # still busy, so the next task gets the other worker
-        second = workers.submit(tasks.warm_up)
-        (tmp_path / "go").touch()
-        second.result(), first.result()
-        assert workers._ran_on[workers.submit(tasks.warm_up, after=second)] is workers._ran_on[second]
-        assert workers._ran_on[second] is not workers._ran_on[first]
+        first, second, again = (workers.submit(process_id, on=number).result() for number in (0, 1, 1))
+    assert first != second == again
 
 
 def with_room_for(most, monkeypatch):
@@ -142,9 +138,9 @@ def test_a_single_run_that_does_not_fit_gets_one_message(tmp_path, monkeypatch):
         train(tmp_path, Inline(gpu=True), seeds=2)
 
 
-@pytest.mark.parametrize(("gpu", "seconds", "size"), [(True, 5, 10), (True, 7.5, 15), (True, 9, 16), (False, 1, 1)])
-def test_a_time_limit_shrinks_a_group_but_does_not_idle_a_card(tmp_path, gpu, seconds, size):
-    """Three steps of n members take 3 + 0.3n seconds. Ten have just over 80% of sixteen's throughput."""
+@pytest.mark.parametrize(("gpu", "seconds", "size"), [(True, 5, 6), (True, 7.5, 15), (True, 9, 16), (False, 1, 1)])
+def test_a_time_limit_shrinks_a_group_to_what_can_finish(tmp_path, gpu, seconds, size):
+    """Three steps of n members take 3 + 0.3n seconds."""
     sweep, costs = job(tmp_path, Inline(gpu=gpu), seeds=16)
     (backlog := Backlog([sweep], costs)).refresh(set())
     lease = backlog.lease(1, seconds + 1e-6)
@@ -152,16 +148,13 @@ def test_a_time_limit_shrinks_a_group_but_does_not_idle_a_card(tmp_path, gpu, se
     assert len(lease.runs) == size
 
 
-def test_a_gpus_timings_are_capped_and_kept(tmp_path, monkeypatch):
+def test_a_gpus_timings_are_all_taken_and_kept(tmp_path):
     def calibrations():
         sweep, costs = job(tmp_path, workers := Inline(gpu=True), depths=[2, 9], seeds=4)
         assert all(costs.seconds(spec, 4) > 0 for spec in sweep.specs())
         return len(workers.asked("calibrate"))
 
-    monkeypatch.setattr(timings, "SECONDS_ON_GPU", 0)
-    assert calibrations() == 1
-    monkeypatch.setattr(timings, "SECONDS_ON_GPU", 1000)
-    assert [calibrations(), calibrations()] == [3, 0]
+    assert [calibrations(), calibrations()] == [4, 0]
 
 
 def test_a_command_says_whose_lock_it_awaits_and_how_to_clear_it(tmp_path, capsys):
@@ -175,7 +168,7 @@ def test_a_command_says_whose_lock_it_awaits_and_how_to_clear_it(tmp_path, capsy
     assert f"delete {sweep.store.lock_path(key)}" in told
 
 
-@pytest.mark.parametrize(("each_member", "size"), [(0.1, 32), (2, 1)])
+@pytest.mark.parametrize(("each_member", "size"), [(0.1, 32), (1 + 1e-9, 32), (2, 1)])
 def test_a_card_groups_convolutions_only_if_that_is_faster(tmp_path, monkeypatch, each_member, size):
     def timed(samples, *_):
         return {each: (1 + each_member * (each.members - 1), 0) for each in samples}
@@ -183,13 +176,6 @@ def test_a_card_groups_convolutions_only_if_that_is_faster(tmp_path, monkeypatch
     monkeypatch.setattr(costs_module, "take_timings", timed)
     sweep, costs = job(tmp_path, Inline(gpu=True), architecture="conv", seeds=40)
     assert costs.group_size(sweep.specs()[0]) == size
-
-
-@pytest.mark.parametrize(("way", "lanes"), [({}, 10), ({"optimizer": "adam"}, 1), ({"warmup": 1}, 1)])
-def test_groups_share_a_card_only_if_every_step_is_replayed(way, lanes):
-    workers = Inline(gpu=True)
-    workers.machine = workers.machine._replace(lanes=10)
-    assert Costs(workers, "graph", {SAMPLE.fingerprint: SAMPLE}, [spec(), spec(**way)]).lanes == lanes
 
 
 def test_want_of_memory_on_a_cpu_is_named(monkeypatch):
@@ -223,3 +209,12 @@ def test_a_run_takes_no_core_that_other_work_has(monkeypatch, busy, threads):
     tasks.receive(SAMPLE.fingerprint, read_sample())
     tasks.advance("cpu", [spec(epochs=1)], "batched", math.inf, 2)
     assert torch.get_num_threads() == threads
+
+
+def test_the_limit_on_open_files_is_raised_to_a_number_even_where_there_is_none(monkeypatch):
+    asked = []
+    monkeypatch.setattr("resource.getrlimit", lambda _: (256, -1))
+    monkeypatch.setattr("resource.setrlimit", lambda _, limits: asked.append(limits))
+    monkeypatch.setattr("effdepth.engine.train.LocalWorkers", MagicMock())
+    with open_workers("cpu", Resources()):
+        assert asked == [(10_240, -1)]

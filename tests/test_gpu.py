@@ -41,7 +41,7 @@ def test_augmentation_picks_the_cpus_pixels(gpu, augmentation):
 @pytest.mark.parametrize("architecture", ["mlp", "conv", "convres"])
 def test_gradients_and_probes_match_the_cpu(gpu, trainer, precision, architecture):
     like = spec(architecture=architecture, width=50, precision=precision, augmentation="full-turn")
-    assert checking.distances(like, gpu.device, trainer).are_within(precision)
+    assert checking.distances(like, gpu.device, trainer, torch.device("cpu")).are_within(precision)
 
 
 @pytest.mark.parametrize("trainer", ["batched", "graph"])
@@ -69,7 +69,8 @@ def test_bfloat16_gradients_are_as_near_to_float32_as_autocasts(gpu, trainer, ar
 
 
 def test_groups_that_share_the_card_end_bit_for_bit_as_they_do_alone_without_replay(gpu, monkeypatch):
-    like = spec(measure_every=1)  # an MLP, since cuDNN may add in another order each time
+    # An MLP, since cuDNN may add in another order each time. A replayed rate is a float32, so these are exact in it.
+    like = spec(measure_every=1, learning_rate=0.125, decay=0.5)
     groups = [[like.but(depth=1 + n % 3, seed=seed) for seed in range(1 + n)] for n in range(10)]
 
     def digests(runs):
@@ -94,7 +95,7 @@ def test_the_host_does_not_wait_within_an_epoch(gpu, trainer):
 
 
 def trained_on_the_card(*arguments):
-    done = command("train", *arguments, "--profile", TINY, "--device", "cuda", "--trainer", "graph", "--store", "store")
+    done = command("train", *arguments, "--profile", TINY, "--device", "cuda", "--store", "store")
     assert done.returncode == 0, done.stderr
     records = list(Store(Path("store")).records())
     assert {record.origin.device for record in records} == {torch.cuda.get_device_name(0)}

@@ -20,6 +20,7 @@ from effdepth import EffdepthError
 from effdepth.claims.verdicts import claims
 from effdepth.data.standard import read_sample
 from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.profiles import Profile
 from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import Executed
 from effdepth.store.runs import record_path
@@ -279,6 +280,18 @@ def test_own_data_with_a_hostile_name_and_runs_that_all_diverge(effdepth):
     assert links and all(name in table.find(id=link.partition("#")[2]).h3.text for link in links)
     with pytest.raises(EffdepthError, match="Every run of fig01 diverged"):
         effdepth("run", "fig01", *PROFILE, "-p", "learning_rate", "1e30")
+
+
+def test_the_gpu_profiles_notebooks_at_tiny_settings_and_a_partial_result(effdepth):
+    tiny = {"dataset": "mnist-sample", "train_size": 100, "width": 4, "epochs": 2, "splits": 2, "device": "cpu"}
+    effdepth("run", "--profile", "gpu", "--jobs", 2, *pairs(**tiny, depths=1, retries=0))
+    folder = Path("out/notebooks/executed/gpu")
+    assert {path.stem for path in folder.iterdir()} == {each.name for each in Profile.find("gpu").with_summaries()}
+    del tiny["splits"]
+    asked = ["fig1", "--profile", "gpu", *pairs(**tiny, depths="1,2", retries=0)]
+    effdepth("run", *asked, "--minutes", 0)
+    assert "not shown: CONV-2-4." in shown(folder / NOTEBOOKS["fig01"].source.name)
+    assert effdepth("verify", *asked)[0] == 0
 
 
 def test_networks_that_learn_nothing_crash_no_notebook_and_hold_no_claim(effdepth):

@@ -93,9 +93,9 @@ def test_the_check_passes_on_the_cpu(effdepth):
 
 def test_the_check_admits_bfloat16_and_catches_a_wrong_trainer(monkeypatch):
     like, step = spec(architecture="conv", width=50, precision="bfloat16"), BatchedTrainer.step
-    assert checking.distances(like, CPU, "batched").are_within("bfloat16")
+    assert checking.distances(like, CPU, "batched", CPU).are_within("bfloat16")
     monkeypatch.setattr(BatchedTrainer, "step", lambda self, x, y, rate: step(self, x.flip(0), y, rate))
-    assert not checking.distances(like, CPU, "batched").are_within("bfloat16")
+    assert not checking.distances(like, CPU, "batched", CPU).are_within("bfloat16")
 
 
 def test_groups_that_share_a_card_share_its_time():
@@ -128,3 +128,34 @@ def test_the_host_waits_for_no_batch_of_a_measurement():
             measurer.measure(0)
         counts.append(waits.count)
     assert counts[0] == counts[1] > 0
+
+
+class Rehearsal:
+    """Stands for `Replay` on a CPU. As a graph would, it keeps the first step that it is given."""
+
+    def __init__(self, is_rate_stuck=False):
+        self.step, self.is_rate_stuck = None, is_rate_stuck
+
+    def total(self, step, batches):
+        self.step, (rates, *others) = self.step or step, batches
+        rates = rates[:1].expand_as(rates) if self.is_rate_stuck else rates
+        return sum(self.step(*batch) for batch in zip(rates, *others, strict=True))
+
+
+def test_warm_up_and_drops_reach_a_replayed_step_as_tensors():
+    run, data = spec(warmup=1, milestones=(1,), epochs=2, learning_rate=0.01), DeviceData(read_sample(), CPU)
+    replayed, usual = Group([run], data), Group([run], data)
+    replayed._replay = Rehearsal()
+    replayed.advance(), usual.advance()
+    torch.testing.assert_close(replayed.trainer.state(0), usual.trainer.state(0))
+
+
+@pytest.mark.parametrize("is_rate_stuck", [False, True])
+def test_the_check_catches_a_replay_that_keeps_its_first_rate(is_rate_stuck, monkeypatch):
+    def rehearsing(runs, data, trainer):
+        group = Group(runs, data, trainer)
+        group._replay = Rehearsal(is_rate_stuck) if trainer == "graph" else None
+        return group
+
+    monkeypatch.setattr(checking, "Group", rehearsing)
+    assert checking.distances(spec(), CPU, "graph", CPU).are_within("float32") != is_rate_stuck

@@ -133,6 +133,12 @@ class Spec(Stored):
         return self.allowed_errors is not None
 
     @property
+    def is_replayable(self) -> bool:
+        """Whether a GPU can replay its steps as a CUDA graph: those of SGD, on the paper's networks."""
+        is_papers = self.architecture in ("mlp", "conv", "convres") and not (self.rival or self.is_search)
+        return is_papers and self.optimizer == "sgd"
+
+    @property
     def images(self) -> int:
         return self.train_size * (2 if self.subset == "s1+s2" else 1)
 

@@ -25,7 +25,7 @@ folders = _together(
     click.option("--data", type=PATH, metavar="DIR", help="Data sets are found here.  [default: data]"),
 )
 profile = click.option(
-    "--profile", metavar="NAME", help="quick, cpu, paper, or a folder of parameter files.  [default: quick]"
+    "--profile", metavar="NAME", help="quick, cpu, gpu, paper, or a folder of parameter files.  [default: quick]"
 )
 request = _together(
     click.argument("notebooks", nargs=-1, metavar="[NOTEBOOK]..."),
@@ -46,9 +46,9 @@ resources = _together(
     click.option(
         "--trainer",
         type=click.Choice(["batched", "plain", "graph"]),
-        default="batched",
+        default="graph",
         show_default=True,
-        help="graph is batched with, on a GPU, CUDA graph replay.",
+        help="graph is batched, with its steps replayed as CUDA graphs on a GPU.",
     ),
 )
 training = _together(

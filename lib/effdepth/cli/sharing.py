@@ -10,6 +10,7 @@ from effdepth.cli import options
 from effdepth.cli.request import Request
 from effdepth.errors import EffdepthError
 from effdepth.store import archive
+from effdepth.wording import counted
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -29,6 +30,11 @@ def export(file: Path, checkpoints: bool, **asked: Any) -> None:
                 "--profile, -p and -f choose a notebook's result. Name the notebook, or leave them out."
             )
         click.echo(f"Wrote {file} ({_tally(archive.export_runs(request.store, file, checkpoints))}).")
+        if not checkpoints and (unfinished := len(request.store.checkpointed_keys())):
+            click.echo(
+                f"Left out: {counted(unfinished, 'unfinished run')}. To keep the training done so far, "
+                "export again with --checkpoints."
+            )
         return
     from effdepth.publish.bundle import export_results
 

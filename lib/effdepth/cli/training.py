@@ -103,7 +103,9 @@ def _conclude(trained: int, specs: Sequence[Spec], store: Store, resources: Reso
 
 
 def _train(request: Request, experiments: Mapping[str, Experiment], resources: Resources, how: dict[str, Any]) -> None:
-    trained = train_missing(experiments, request.folders.data, resources, **how)
+    trained = train_missing(
+        experiments, request.folders.data, resources, first=request.profile.first_runs(experiments), **how
+    )
     specs = [spec for experiment in experiments.values() for spec in experiment.specs()]
     _conclude(trained, specs, request.store, resources, how["retrain"])
 
@@ -144,10 +146,21 @@ def train(
     return _conclude(trained, specs, request.store, resources, retrain)
 
 
+def _has_a_part_to_show(experiment: Experiment) -> bool:
+    return experiment.can_be_partial and len(experiment.unfinished(experiment.store.find)) < len(experiment.needed())
+
+
 @click.command()
 @options.request
 @options.resources
 @options.training
+@click.option(
+    "--minutes",
+    type=click.FloatRange(0),
+    default=math.inf,
+    metavar="N",
+    help="Train for at most this long, then show what is recorded. 0 trains nothing.",
+)
 @click.option("--recorded-only", is_flag=True, help="Fail if a run is missing, instead of training it.")
 def run(
     jobs: int | None,
@@ -156,11 +169,13 @@ def run(
     retrain: bool,
     keep_weights: bool,
     yes: bool,
+    minutes: float,
     recorded_only: bool,
     **asked: Any,
 ) -> None:
     """Train what is missing, then execute notebooks: by default all of the profile's, then the summaries."""
     request = Request(**asked)
+    from effdepth.notebook.article import PARTIAL_VARIABLE
     from effdepth.publish.runner import execute_all
 
     experiments = request.experiments()
@@ -168,16 +183,30 @@ def run(
         for name, experiment in experiments.items():
             if lacking := experiment.missing():
                 raise EffdepthError(f"{name} lacks {counted(len(lacking), 'run')}, such as {lacking[0].key}.")
-    _train(request, experiments, Resources(jobs, scheduler, trainer, keep_weights), _how(retrain, yes))
-    profile, overrides = request.profile, request.overrides
+    _train(request, experiments, Resources(jobs, scheduler, trainer, keep_weights), _how(retrain, yes, minutes))
+    profile, overrides, notebooks = request.profile, request.overrides, list(request.notebooks)
+    for name, experiment in experiments.items():
+        if experiment.missing() and not _has_a_part_to_show(experiment):
+            click.echo(f"{name} has too few runs to be shown yet.")
+            notebooks.remove(NOTEBOOKS[name])
+    if experiments and not any(each.experiment for each in notebooks):
+        return
     parameters = {
         each: as_parameters(profile.values(each, overrides))
         if each.experiment
         else combine(overrides, each.parameters)[0]
-        for each in request.notebooks
+        for each in notebooks
     }
+    is_partial = {PARTIAL_VARIABLE: "yes" * any(each.missing() for each in experiments.values())}
     for summaries in (False, True):
         batch = {each: values for each, values in parameters.items() if each.is_summary == summaries}
-        execute_all(batch, profile, request.folders, jobs or min(cores(), 8), lambda path: click.echo(f"Wrote {path}"))
+        execute_all(
+            batch,
+            profile,
+            request.folders,
+            jobs or min(cores(), 8),
+            lambda path: click.echo(f"Wrote {path}"),
+            **is_partial,
+        )
     if (summary := NOTEBOOKS["summary_findings"]) in request.notebooks:
         click.echo(f"The summary is {executed_folder(request.folders.out, profile.name) / summary.source.name}")

@@ -2,15 +2,13 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from filelock import BaseFileLock
 
 from effdepth.engine.costs import Costs
-from effdepth.engine.plan import WantsRuns
+from effdepth.engine.plan import LacksRuns
 from effdepth.spec import Spec
 from effdepth.store.checkpoint import Checkpoint
 from effdepth.store.runs import Store
@@ -23,7 +21,8 @@ class Lease:
     store: Store
     runs: list[Spec | Checkpoint] = field(default_factory=list)
     locks: dict[str, BaseFileLock] = field(default_factory=dict)
-    kept_by: Future[Any] | None = None  # the slice after which a worker still has the whole group
+    worker: int = 0
+    is_kept: bool = False  # whether that worker still has the whole group, from its last slice
 
     @property
     def spec(self) -> Spec:
@@ -39,10 +38,16 @@ def epochs_done(run: Spec | Checkpoint) -> int:
     return 0 if isinstance(run, Spec) else run.progress.epochs_done
 
 
+def seconds_to_finish(costs: Costs, run: Spec | Checkpoint, members: int) -> float:
+    """For a group that stands where `run` does, if it has a worker to itself."""
+    spec = run if isinstance(run, Spec) else run.progress.spec
+    return members * costs.seconds(spec, members) * (1 - epochs_done(run) / spec.epochs)
+
+
 class Backlog:
     """Experiments are served in order. Within one, unfinished runs go first, and then the longest."""
 
-    def __init__(self, demands: Sequence[WantsRuns], costs: Costs) -> None:
+    def __init__(self, demands: Sequence[LacksRuns], costs: Costs) -> None:
         self._demands, self._costs = demands, costs
         self._queues: list[list[deque[Spec]]] = [[] for _ in demands]  # for each experiment, one per shape
         self._complete: set[int] = set()
@@ -53,6 +58,9 @@ class Backlog:
 
     def refresh(self, in_training: set[str]) -> None:
         """Ask each experiment whose queues have run dry for its next runs."""
+        for store, queue in self._waiting():
+            while queue and store.get(queue[0]):  # another experiment needed it too
+                queue.popleft()
         for index, demand in enumerate(self._demands):
             if index in self._complete or any(self._queues[index]):
                 continue
@@ -68,26 +76,31 @@ class Backlog:
                 key=lambda queue: (queue[0].key not in begun, -self._costs.seconds(queue[0], 1)),
             )
 
-    def lease(self, idle_workers: int, seconds_left: float) -> Lease | None:
-        """The next group. With a time limit, one that can finish is preferred to one that can't."""
-        for must_finish in (True, False):
-            for demand, queues in zip(self._demands, self._queues, strict=True):
-                for queue in filter(None, queues):
-                    waiting = sum(len(queue) for queues in self._queues for queue in queues)
-                    most = min(self._costs.group_size(queue[0]), math.ceil(waiting / idle_workers))
-                    size = math.ceil(len(queue) / math.ceil(len(queue) / most))  # equal groups, not a small last one
-                    if math.isfinite(seconds_left):
-                        sizes = range(size, self._costs.least_size(queue[0], size) - 1, -1)
-                        size = self._size_that_finishes(queue[0], demand.store, sizes, seconds_left)
-                        if not size and not must_finish:
-                            size = sizes[-1]
-                    if size and (lease := self._take(queue, demand.store, size)):
-                        return lease
-        return None
+    def lease(
+        self, idle_workers: int, seconds_left: float, may_start: Callable[[Spec, int, float], bool] | None = None
+    ) -> Lease | None:
+        """The first group that can finish in the time. Only if there is none, one run that can't.
 
-    def _size_that_finishes(self, spec: Spec, store: Store, sizes: range, seconds: float) -> int:
-        left = 1 - epochs_done(store.checkpoint(spec.key) or spec) / spec.epochs
-        return next((n for n in sizes if n * left * self._costs.seconds(spec, n) <= seconds), 0)
+        `may_start` is asked about that first group, its size and its seconds. If it declines, there is no lease.
+        """
+        for store, queue in self._waiting():
+            waiting = sum(len(queue) for queues in self._queues for queue in queues)
+            most = min(self._costs.group_size(queue[0]), math.ceil(waiting / idle_workers))
+            full = math.ceil(len(queue) / math.ceil(len(queue) / most))  # equal groups, not a small last one
+            first = (math.isfinite(seconds_left) and store.checkpoint(queue[0].key)) or queue[0]
+            for size in range(full, 0, -1):
+                if (seconds := seconds_to_finish(self._costs, first, size)) <= seconds_left:
+                    if may_start and not may_start(queue[0], size, seconds):
+                        return None
+                    if lease := self._take(queue, store, size):
+                        return lease
+                    break
+        leases = (self._take(queue, store, 1) for store, queue in self._waiting())
+        return None if may_start else next(filter(None, leases), None)
+
+    def _waiting(self) -> Iterator[tuple[Store, deque[Spec]]]:
+        for demand, queues in zip(self._demands, self._queues, strict=True):
+            yield from ((demand.store, queue) for queue in queues if queue)
 
     @staticmethod
     def _take(queue: deque[Spec], store: Store, size: int) -> Lease | None:

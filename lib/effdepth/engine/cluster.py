@@ -83,7 +83,7 @@ class ClusterWorkers:
     def share(self, name: str, item: Images | Source) -> None:
         self._client.register_plugin(_Shared(name, item))
 
-    def submit(self, task: Callable[..., Any], *arguments: Any, after: Future[Any] | None = None) -> Future[Any]:
+    def submit(self, task: Callable[..., Any], *arguments: Any, on: int | None = None) -> Future[Any]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # checkpoints, which change every time
             return self._executor.submit(task, self._device, *arguments)

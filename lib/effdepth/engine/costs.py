@@ -12,25 +12,22 @@ from effdepth.models.own import is_own
 from effdepth.spec import Spec
 
 _MOST_ON_CPU, _MOST_ON_GPU = 16, 128
-_MOST_CONVOLUTIONAL = 32  # these fill a GPU, and a second group then trains while the first is measured
+_MOST_CONVOLUTIONAL = 32
 _CPU_GROUP_WEIGHTS = 5_000_000  # beyond this many, a group gains nothing on its members alone
 _TIMED_BLOCK_WEIGHTS = 500_000  # deeper networks than this are extrapolated, to keep calibration short
 # The last measurement also probes the second point; a clean run of a split then passes over S₂ and S₁ ∪ S₂.
 _LAST_MEASUREMENT, _PASSES_FOR_SPLIT = 1.7, 2.5
-_TIMED_PRODUCTS_ON_GPU = 10**11  # a step of this size fills a card, so a larger group is no cheaper for each member
+_MOST_PRODUCTS_ON_GPU = 10**11  # a step of this size fills a card, so a larger group is no cheaper for each member
+_MOST_PRODUCTS_IN_A_LANE = 2 * 10**10  # a larger step leaves too little of a card for another group to gain from
+_SAVED_BYTES_A_SECOND = 30e6  # of a checkpoint, from the worker to the disk
 _PRODUCTS_FOR_A_THREAD, _MOST_THREADS = 50_000_000, 16
 _SERIAL_SHARE = 0.15  # of a step, which further threads don't shorten
-_WORTH_KEEPING = 0.8  # the share of a full group's throughput below which a GPU counts as idle
+_CLEARLY_FASTER = 0.9
 
 
 def _between(x: float, xs: tuple[int, int], ys: list[float]) -> float:
     """The line through two points, at x. Noise in the timings isn't allowed to make it fall."""
     return ys[0] + max(0, ys[1] - ys[0]) * (x - xs[0]) / (xs[1] - xs[0]) if xs[1] > xs[0] else ys[0]
-
-
-def _has_own_steps(spec: Spec) -> bool:
-    """Whether any of its steps can't be replayed. A search's don't count, since it takes them in its turn."""
-    return bool(spec.rival or spec.warmup) or spec.optimizer != "sgd" or is_own(spec.architecture)
 
 
 class Costs:
@@ -39,9 +36,7 @@ class Costs:
     def __init__(self, workers: Workers, trainer: str, facts: Mapping[str, Facts], specs: Sequence[Spec]) -> None:
         """Calibrate for runs like `specs`. `facts` has their data sets, by fingerprint."""
         self._machine, self._trainer, self._facts = workers.machine, trainer, facts
-        # The groups that a worker trains at once. Steps that aren't replayed would only wait for Python, and would
-        # share its random state and its switch for TF32.
-        self.lanes = workers.machine.lanes if trainer == "graph" and not any(map(_has_own_steps, specs)) else 1
+        self.lanes = workers.machine.lanes if trainer == "graph" else 1  # the most groups that a worker trains at once
         families: dict[tuple[object, ...], list[Spec]] = {}
         for spec in specs:
             families.setdefault(family(spec), []).append(spec)
@@ -51,18 +46,17 @@ class Costs:
         self._ranges, samples = {}, []
         for name, members in families.items():
             like, depths = members[0], [spec.depth for spec in members]
-            cheap = like.architecture == "mlp"
+            cheap = like.architecture == "mlp" or self._machine.has_gpu
             deepest = min(max(depths), 200 if cheap else max(2, _TIMED_BLOCK_WEIGHTS // like.width**2 // 4))
             shallowest = min(depths) if deepest == max(depths) else 1
             timed = {depth: like.but(depth=depth) for depth in (shallowest, deepest)}
             largest = min(self.group_size(max(members, key=lambda spec: spec.depth)), len(members))
-            largest = min(largest, max(1, _TIMED_PRODUCTS_ON_GPU // self._products(timed[deepest])))
             self._ranges[name] = timed, (shallowest, deepest), (1, largest)
             samples += [Sample(*each) for each in product(timed.values(), {1, largest})]
         self._timings = take_timings(samples, workers, trainer, facts)
         for name, (timed, (_, deepest), (_, largest)) in self._ranges.items():
             alone, together = (self._timings[Sample(timed[deepest], size)][0] / size for size in (1, largest))
-            if self._machine.has_gpu and alone < together:  # as a grouped convolution can be
+            if self._machine.has_gpu and alone < _CLEARLY_FASTER * together:  # as a grouped convolution can be
                 self._faster_alone.add(name)
 
     def _products(self, spec: Spec) -> int:
@@ -88,11 +82,17 @@ class Costs:
             return False
         return True
 
-    def least_size(self, spec: Spec, most: int) -> int:
-        """How far a group of `most` may shrink to meet a time limit. On a GPU, not so far that the card idles."""
-        if not self._machine.has_gpu:
-            return 1
-        return next(n for n in range(1, most + 1) if _WORTH_KEEPING * self.seconds(spec, n) <= self.seconds(spec, most))
+    def can_share(self, spec: Spec, members: int) -> bool:
+        """Whether a group may train on a card beside others.
+
+        Steps that aren't replayed would only wait for Python, and would share its random state and its switch for
+        TF32. A search's are no trouble, since it takes them in its turn.
+        """
+        return (spec.is_replayable or spec.is_search) and members * self._products(spec) <= _MOST_PRODUCTS_IN_A_LANE
+
+    def seconds_to_save(self, spec: Spec, members: int) -> float:
+        """A checkpoint has each weight and its momentum, in four bytes each."""
+        return 8 * members * count_weights(spec, self._facts[spec.fingerprint].channels) / _SAVED_BYTES_A_SECOND
 
     def group_size(self, spec: Spec) -> int:
         """The most runs of this shape that it pays to train side by side, and that fit in memory."""
@@ -117,6 +117,7 @@ class Costs:
         needed = 4 * (5 * weights + 4 * spec.batch_size * activations) + 32 * spec.images
         indexable = 2**31 // (256 * max(16, spec.width) * spec.batch_size)  # kernels index a tensor with 32 bits
         most = _MOST_ON_GPU if spec.architecture == "mlp" else _MOST_CONVOLUTIONAL
+        most = min(most, _MOST_PRODUCTS_ON_GPU // self._products(spec))
         return max(1, min(most, indexable, self._machine.free_bytes // 2 // self.lanes // needed))
 
     def seconds(self, spec: Spec, members: int) -> float:

@@ -1,5 +1,6 @@
 """What is left to train, and how long that will take."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -10,17 +11,20 @@ from effdepth.spec import Spec
 from effdepth.store.runs import Store
 
 
-class WantsRuns(Protocol):
-    """An experiment, as training sees it."""
+class LacksRuns(Protocol):
+    @property
+    def store(self) -> Store: ...
 
-    store: Store
+    def missing(self) -> list[Spec]: ...
+
+
+class WantsRuns(LacksRuns, Protocol):
+    """An experiment, as training sees it."""
 
     @property
     def description(self) -> str: ...
 
     def specs(self) -> list[Spec]: ...
-
-    def missing(self) -> list[Spec]: ...
 
     def possible_later_runs(self) -> tuple[list[Spec], list[Spec]]: ...
 
@@ -43,16 +47,17 @@ def seconds_left(costs: Costs, specs: Iterable[Spec], store: Store, workers: int
 
 
 def estimate(demands: Sequence[WantsRuns], costs: Costs | None, workers: int) -> Estimate:
-    """For some experiments together, with each shared run counted once. `costs` is None if none is missing."""
+    """For some experiments together, with each shared run counted once. Without `costs`, their seconds are NaN."""
     in_hand: set[tuple[Store, str]] = set()
     ends: tuple[dict[tuple[Store, str], float], ...] = ({}, {})
     longest = [0.0, 0.0]  # a single run takes its time, however many workers there are
     for demand in demands:
         store, missing = demand.store, demand.missing()
         in_hand |= {(store, spec.key) for spec in demand.specs() if store.get(spec)}
-        if not (missing and costs):
-            continue
-        for index, later in enumerate(demand.possible_later_runs()):
+        for index, later in enumerate(demand.possible_later_runs()) if missing else ():
+            if costs is None:
+                ends[index].update({(store, spec.key): math.nan for spec in missing + later})
+                continue
             seconds = seconds_left(costs, missing + later, store, workers)
             ends[index].update({(store, key): each for key, each in seconds.items()})
             slowest = max(missing + later, key=lambda spec: seconds[spec.key])
@@ -81,7 +86,9 @@ def format_plan(entries: Iterable[tuple[str, Estimate, str]]) -> str:
     rows = []
     for name, each, description in entries:
         needed = _span(f"{each.in_hand + count:,}" for count in each.to_train)
-        time = time_span(each.seconds) if each.to_train[1] else "none"
+        time = (
+            "none" if not each.to_train[1] else "not timed" if math.isnan(each.seconds[0]) else time_span(each.seconds)
+        )
         rows.append((name, needed, f"{each.in_hand:,}", time, description))
     header = ("notebook", "runs needed", "in hand", "time to train", "settings")
     return tabulate(rows, header, "plain", disable_numparse=True, colalign=("left", "right", "right") if rows else None)

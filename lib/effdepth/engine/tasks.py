@@ -151,10 +151,12 @@ def calibrate(device: str, like: Spec, channels: int, classes: int, members: int
         return time_group(like, channels, classes, members, _device(device), trainer)
 
 
-def compare(device: str, like: Spec, trainer: str) -> tuple[float, bool]:
-    """How far a trainer's gradient is from the CPU's, and whether it and the probes are as near as they should be."""
+def compare(device: str, like: Spec, trainer: str, on_cpu: bool) -> tuple[float, bool]:
+    """How far a trainer's steps are from the plain one's, here or `on_cpu`, and whether rounding explains that."""
+    import torch
+
     from effdepth.engine.training.checking import distances
 
     with _working(device, like):
-        found = distances(like, _device(device), trainer)
+        found = distances(like, _device(device), trainer, torch.device("cpu") if on_cpu else _device(device))
     return found.gradient, found.are_within(like.precision)

@@ -1,8 +1,7 @@
-"""Timings of a few steps, from which costs are estimated. A GPU's are kept, and get only some seconds a command."""
+"""Timings of a few steps, from which costs are estimated. A GPU's are kept for later commands."""
 
 import hashlib
 import json
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,6 @@ from effdepth.errors import EffdepthError, OutOfMemory
 from effdepth.files import cache_folder, write_atomically
 from effdepth.spec import Spec
 
-SECONDS_ON_GPU = 10
 Timing = tuple[float, float]  # seconds for a group's step, and for one image in one pass of a measurement
 
 
@@ -48,23 +46,24 @@ def take_timings(
     if not workers.machine.has_gpu:  # a CPU's are quick, and its speed changes with its load
         futures = {sample: workers.submit(tasks.calibrate, *arguments(sample)) for sample in samples}
         return {sample: future.result() for sample, future in futures.items()}
-    work = {each: each.members * count_products(each.like, facts[each.like.fingerprint].channels) for each in samples}
     timings: dict[Sample, Timing] = {}
-    deadline = time.monotonic() + SECONDS_ON_GPU
-    # The largest go first: they decide the total, and smaller ones can be scaled from them.
-    for sample in sorted(work, key=work.__getitem__, reverse=True):
+    for sample in sorted(samples, key=lambda each: each.members):
         path = _kept_at(workers.machine, trainer, sample)
         with suppress(OSError, ValueError):  # it is missing or damaged
             step, image = json.loads(path.read_bytes())
             timings[sample] = step, image
-        if sample not in timings and (not timings or time.monotonic() < deadline):
-            with suppress(OutOfMemory):
-                timings[sample] = workers.submit(tasks.calibrate, *arguments(sample)).result()
-                with suppress(EffdepthError):  # a cache that can't be used only costs time
-                    write_atomically(path, json.dumps(timings[sample]).encode())
-    if work and not timings:
-        raise OutOfMemory(min(work, key=work.__getitem__).like.network)
-    return {sample: timings.get(sample) or _scaled(sample, timings, work) for sample in work}
+            continue
+        try:
+            timings[sample] = workers.submit(tasks.calibrate, *arguments(sample)).result()
+        except OutOfMemory:
+            if sample.members == 1:
+                raise
+            step, image = timings[sample._replace(members=1)]  # they take at most as long as one after another
+            timings[sample] = step * sample.members, image
+        else:
+            with suppress(EffdepthError):  # a cache that can't be used only costs time
+                write_atomically(path, json.dumps(timings[sample]).encode())
+    return timings
 
 
 def _kept_at(machine: tasks.Machine, trainer: str, sample: Sample) -> Path:
@@ -85,10 +84,3 @@ def family(spec: Spec) -> tuple[object, ...]:
         spec.is_search,
         spec.optimizer,
     )
-
-
-def _scaled(sample: Sample, timings: Mapping[Sample, Timing], work: Mapping[Sample, int]) -> Timing:
-    """From the timed group that is nearest in its work."""
-    nearest = min(timings, key=lambda other: max(work[other] / work[sample], work[sample] / work[other]))
-    ratio, (step, image) = work[sample] / work[nearest], timings[nearest]
-    return step * ratio, image * ratio * nearest.members / sample.members

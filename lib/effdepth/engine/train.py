@@ -12,9 +12,10 @@ from typing import Any
 
 from effdepth.data.images import Facts
 from effdepth.data.sources import describe, load
+from effdepth.engine.check import require_true_replay
 from effdepth.engine.costs import Costs
 from effdepth.engine.dispatch import dispatch
-from effdepth.engine.plan import Estimate, WantsRuns, estimate, format_plan
+from effdepth.engine.plan import Estimate, LacksRuns, WantsRuns, estimate, format_plan
 from effdepth.engine.workers import LocalWorkers, Workers
 from effdepth.errors import EffdepthError
 from effdepth.experiments.experiment import Experiment
@@ -23,6 +24,9 @@ from effdepth.spec import Spec
 from effdepth.store.runs import Replicates, Store
 from effdepth.wording import counted, listed
 
+_OPEN_FILES = 10_240  # the most that macOS grants
+_LONG_SECONDS = 60  # training that takes longer is worth a check of the card first
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -30,7 +34,7 @@ class Resources:
 
     jobs: int | None = None
     scheduler: str | None = None
-    trainer: str = "batched"
+    trainer: str = "graph"  # which is the batched one, wherever steps can't be replayed
     keep_weights: bool = False
 
 
@@ -55,7 +59,9 @@ def open_workers(device: str, resources: Resources, deadline: float = math.inf) 
     with suppress(ImportError, ValueError, OSError):  # each run in training holds a lock file open
         import resource
 
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:  # a negative limit is none
+            resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard), hard))
     try:
         workers: Workers
         if resources.scheduler is None:
@@ -113,11 +119,13 @@ def plan(experiments: Mapping[str, Experiment], resources: Resources) -> str:
         return _report(experiments, None, None)[0]
     device = incomplete[0].device
     with open_workers("auto" if device == "cuda" else device, resources) as workers:
-        costs = _calibrate(workers, resources.trainer, _datasets(incomplete), incomplete)
-        text, _ = _report(experiments, costs, workers, cheapest_first=True)
         if device == "cuda" and not workers.machine.has_gpu:
-            text += "\nThe parameters ask for a GPU, and there is none here: these times are for --device cpu."
-    return text
+            return (
+                f"{_report(experiments, None, None)[0]}\nThese parameters ask for a GPU, and there is none here to "
+                "time. docs/clusters.md has estimates for one. For this processor's times, add --device cpu."
+            )
+        costs = _calibrate(workers, resources.trainer, _datasets(incomplete), incomplete)
+        return _report(experiments, costs, workers, cheapest_first=True)[0]
 
 
 def _train(
@@ -129,6 +137,7 @@ def _train(
     *,
     retrain: bool = False,
     minutes: float = math.inf,
+    first: Sequence[LacksRuns] = (),
     approve: Callable[[Estimate], None] = lambda _: None,
     tell: Callable[[str], None] = lambda text: print(text, file=sys.stderr),
 ) -> int:
@@ -139,7 +148,7 @@ def _train(
             recorded = [spec for spec in demand.specs() if demand.store.get(spec)]
             again[f"{name}, again"] = ListedRuns(recorded, replicates, "the recorded runs, as replicates")
     demands, trained = {**demands, **again}, 0
-    if incomplete := [demand for demand in demands.values() if demand.missing()]:
+    if minutes and (incomplete := [demand for demand in demands.values() if demand.missing()]):
         wanted = {spec.fingerprint for demand in incomplete for spec in demand.missing()}
         with open_workers(device, resources, deadline) as workers:
             images = {
@@ -149,9 +158,11 @@ def _train(
             text, total = _report(demands, costs, workers)
             tell(text)
             approve(total)
+            if workers.machine.has_gpu and resources.trainer == "graph" and total.seconds[1] > _LONG_SECONDS:
+                require_true_replay(workers, (spec for demand in incomplete for spec in demand.missing()))
             for fingerprint, each in images.items():
                 workers.share(fingerprint, each)
-            trained = dispatch(incomplete, workers, costs, resources.trainer, deadline, resources.keep_weights)
+            trained = dispatch(incomplete, workers, costs, resources.trainer, deadline, resources.keep_weights, first)
     if not any(demand.missing() for demand in again.values()):
         replicates.forget(spec.key for demand in again.values() for spec in demand.specs())
     return trained
@@ -161,12 +172,12 @@ def train_missing(experiments: Mapping[str, Experiment], data: Path, resources: 
     """Train what the experiments lack, within `minutes`, and return the number of runs trained.
 
     `tell` gets the plan, and `approve` may then stop it by raising. With `retrain`, recorded runs are
-    trained again, as replicates.
+    trained again, as replicates. The runs of `first` go ahead of the others.
     """
     if not experiments:
         return 0
-    first = next((each for each in experiments.values() if each.missing()), next(iter(experiments.values())))
-    return _train(experiments, _datasets(experiments.values()), first.device, data, resources, **how)
+    device = next((each for each in experiments.values() if each.missing()), next(iter(experiments.values()))).device
+    return _train(experiments, _datasets(experiments.values()), device, data, resources, **how)
 
 
 def train_listed(

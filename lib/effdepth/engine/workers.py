@@ -10,7 +10,6 @@ from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
-from weakref import WeakKeyDictionary
 
 import joblib
 
@@ -32,8 +31,8 @@ class Workers(Protocol):
     def share(self, name: str, item: Images | Source) -> None:
         """Give a data set or an architecture's source to every worker."""
 
-    def submit(self, task: Callable[..., Any], *arguments: Any, after: Future[Any] | None = None) -> Future[Any]:
-        """Run one of `tasks` on a worker. If they are local, `after` picks the one that ran an earlier task."""
+    def submit(self, task: Callable[..., Any], *arguments: Any, on: int | None = None) -> Future[Any]:
+        """Run one of `tasks` on a worker. If they are local, `on` picks one by its number."""
 
     def in_use(self) -> AbstractContextManager[object]:
         """A context at whose end the workers are let go."""
@@ -89,7 +88,6 @@ class LocalWorkers:
         self._context = multiprocessing.get_context("spawn")
         self._their_end, self._lifeline = self._context.Pipe(duplex=False)
         self._shared: dict[str, Images | Source] = {}
-        self._ran_on = WeakKeyDictionary[Future[Any], _Worker]()
         # A process starts only when it gets a task. Two start now, so that they load torch together.
         self._workers = [self._new(device) for _ in range(jobs or cores())]
         try:
@@ -118,15 +116,14 @@ class LocalWorkers:
     def share(self, name: str, item: Images | Source) -> None:
         self._shared[name] = item
 
-    def submit(self, task: Callable[..., Any], *arguments: Any, after: Future[Any] | None = None) -> Future[Any]:
+    def submit(self, task: Callable[..., Any], *arguments: Any, on: int | None = None) -> Future[Any]:
         for worker in self._workers:
             worker.tasks = [future for future in worker.tasks if not future.done()]
-        worker = self._ran_on[after] if after else min(self._workers, key=lambda worker: len(worker.tasks))
+        worker = min(self._workers, key=lambda worker: len(worker.tasks)) if on is None else self._workers[on]
         for name in self._shared.keys() - worker.has:
             worker.executor.submit(tasks.receive, name, self._shared[name])
             worker.has.add(name)
         worker.tasks.append((worker.lanes or worker.executor).submit(task, worker.device, *arguments))
-        self._ran_on[worker.tasks[-1]] = worker
         return worker.tasks[-1]
 
     def in_use(self) -> AbstractContextManager[object]:

@@ -1,6 +1,6 @@
 """The δ² experiment: how often more label noise gives a smaller effective depth (Section 4.2)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise, product
 
@@ -17,7 +17,7 @@ from effdepth.spec import Spec
 
 class Delta2(Experiment):
     names = Experiment.names - SPLIT_NAMES - {"noise_levels", "seeds", "retries"} | {"splits", "guesses"}
-    uses_splits = True
+    uses_splits = can_be_partial = True
 
     def _most_runs(self, values: Settings) -> int:
         return len(values.depths) * values.splits * len(values.guesses)
@@ -37,6 +37,11 @@ class Delta2(Experiment):
             for spec, guess in zip(self._row(setting, depth, split), setting.values.guesses, strict=True)
         ]
 
+    def unfinished(self, is_recorded: Callable[[str], object]) -> list[Run]:
+        """A split says nothing until it has all its levels."""
+        lacking = {(run.setting, self.name_of(run)) for run in super().unfinished(is_recorded)}
+        return [run for run in self.needed() if (run.setting, self.name_of(run)) in lacking]
+
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """A row for each p but the largest. A split with a dead run is left out, and counted."""
@@ -44,10 +49,11 @@ class Delta2(Experiment):
         for setting in self.settings:
             values = setting.values
             for depth in values.depths:
-                splits = [[*map(self.record, self._row(setting, depth, split))] for split in range(values.splits)]
+                asked = (self._row(setting, depth, split) for split in range(values.splits))
+                splits = [[*map(self.record, row)] for row in asked if row[0].key not in self.absent]
                 alive = [row for row in splits if not any(is_dead(record, setting.facts) for record in row)]
                 depths = [[depth_of(r, values.epsilon) for r in row] for row in alive]
-                head = (setting.label, setting.facts.fingerprint, splits[0][0].spec.network)
+                head = (setting.label, setting.facts.fingerprint, values.network(depth))
                 pairs = zip(pairwise(values.guesses), delta2(depths), strict=True) if depths else ()
                 for level, ((guess, larger), (share, ties)) in enumerate(pairs):
                     never = sum(row[level] is None for row in depths)

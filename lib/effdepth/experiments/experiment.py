@@ -1,6 +1,6 @@
 """What all experiments share: naming the runs that they need, and giving the records of those as frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -27,6 +27,7 @@ class Experiment:
 
     names: ClassVar[frozenset[str]] = frozenset(NAMES) - {"rival", "redraw"}  # the parameters that have an effect
     uses_splits: ClassVar[bool] = False
+    can_be_partial: ClassVar[bool] = False
 
     def __init__(self, settings: Sequence[Settings], store: Store) -> None:
         self.store = store
@@ -40,6 +41,8 @@ class Experiment:
         self.device = settings[0].device
         # Where it is set, these are the only records and replicates of the user's store that are seen unasked.
         self.only_seen: set[str] | None = None
+        self.asked = self.settings  # a partial result may show other settings than those asked for
+        self.absent: dict[str, str] = {}  # the runs that a partial result leaves out: their keys and their names
         labels.tell_apart(self.settings)
 
     def _most_runs(self, values: Settings) -> int:
@@ -67,7 +70,7 @@ class Experiment:
         return [
             setting.values.model_dump(mode="json", include=set(self.names) - {"device"})
             | {"dataset": f"{setting.facts.name} {setting.facts.fingerprint}"}
-            for setting in self.settings
+            for setting in self.asked
         ]
 
     def with_retries(self, setting: Setup, spec: Spec) -> list[Spec]:
@@ -85,7 +88,16 @@ class Experiment:
 
     def needed(self) -> Sequence[Run]:
         """Every run that is known to be needed, whether it is in hand or not."""
-        return self.first_stage()
+        return [run for run in self.first_stage() if run.spec.key not in self.absent]
+
+    def name_of(self, run: Run) -> str:
+        """The part of a result to which a run belongs."""
+        noise = f" at {100 * run.noise:g}% noise" if len(run.setting.values.noise_levels) > 1 else ""
+        return run.spec.network + (f" on split {run.spec.split}" if self.uses_splits else noise)
+
+    def unfinished(self, is_recorded: Callable[[str], object]) -> list[Run]:
+        """The runs that a partial result leaves out. `is_recorded` takes a key."""
+        return [run for run in self.needed() if not is_recorded(run.spec.key)]
 
     def possible_later_runs(self) -> tuple[list[Spec], list[Spec]]:
         """Runs like the fewest and the most that may be named once those now missing are in hand."""

@@ -1,10 +1,12 @@
 """A profile is a folder with a parameter file for each of its notebooks. With overrides, it gives experiments."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import yaml
 
 from effdepth.errors import EffdepthError, suggestion
 from effdepth.experiments.bound import Bound
@@ -13,10 +15,11 @@ from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.experiment import Experiment
 from effdepth.experiments.parameters.schema import Settings
 from effdepth.experiments.parameters.sets import ParameterSet, combine
+from effdepth.experiments.partial import Picked, recorded_part
 from effdepth.files import BUNDLED
 from effdepth.store.runs import Store
 
-BUILT_IN = ("quick", "cpu", "paper")
+BUILT_IN = ("quick", "cpu", "gpu", "paper")
 FOLDER_VARIABLE = "EFFDEPTH_PROFILE_FOLDER"  # how a kernel finds a profile that isn't built in
 
 
@@ -69,13 +72,37 @@ class Profile:
         assert notebook.experiment
         return notebook.experiment([Settings.of(entry) for entry in self.values(notebook, overrides)], store)
 
-    def experiment(self, notebook: Notebook, store: Store, overrides: Sequence[ParameterSet] = ()) -> Experiment:
-        experiment = self._ungraded(notebook, store, overrides)
-        if paper := paper_experiment(notebook, store):
+    def _graded(self, notebook: Notebook, experiment: Experiment) -> Experiment:
+        if paper := paper_experiment(notebook, experiment.store):
             experiment.grade_against(paper)
-        if isinstance(experiment, Bound) and self.file(NOTEBOOKS["delta2"]).exists():
-            experiment.delta2 = Delta2([Settings.of(entry) for entry in self.values(NOTEBOOKS["delta2"])], store)
         return experiment
+
+    def experiment(
+        self, notebook: Notebook, store: Store, overrides: Sequence[ParameterSet] = (), is_partial: bool = False
+    ) -> Experiment:
+        """With `is_partial`, it leaves out the runs that aren't recorded.
+
+        A partial result of gpu keeps the stand-ins of cpu beside it, until it has enough runs. In the same way, cpu
+        shows any runs of gpu that ship with the package.
+        """
+        asked = shown = self._ungraded(notebook, store, overrides)
+        cpu, gpu = Profile.find("cpu"), Profile.find("gpu")
+        is_pair = self in (cpu, gpu) and gpu.file(notebook).exists()
+        is_pair = is_pair and asked.parameters() == self._ungraded(notebook, store).parameters()
+        stand_ins = self._graded(notebook, cpu._ungraded(notebook, store)).settings if is_pair else []
+        if is_pair and self == cpu:
+            shown = recorded_part(gpu._ungraded(notebook, store), store.is_packaged, stand_ins)
+        elif is_partial and asked.can_be_partial:
+            shown = recorded_part(asked, store.find, stand_ins)
+        shown.asked, shown.device = asked.settings, asked.device
+        if isinstance(shown, Bound) and self.file(NOTEBOOKS["delta2"]).exists():
+            shown.delta2 = cast(Delta2, self.experiment(NOTEBOOKS["delta2"], store))
+        return self._graded(notebook, shown)
+
+    def first_runs(self, experiments: Mapping[str, Experiment]) -> list[Picked]:
+        """The runs of these notebooks that the gpu profile trains ahead of the others."""
+        order = yaml.safe_load((self.folder / "order.yaml").read_bytes()) if self.name == "gpu" else []
+        return [Picked(experiments[name], **entry) for entry in order if (name := entry.pop("notebook")) in experiments]
 
 
 def paper_experiment(notebook: Notebook, store: Store) -> Experiment | None:

@@ -12,6 +12,7 @@ from effdepth.spec import Subset
 
 class Sweep(Experiment):
     names = Experiment.names - SPLIT_NAMES
+    can_be_partial = True
     keep_mistakes: ClassVar[bool] = False
 
     @cached_property
@@ -30,5 +31,8 @@ class Sweep(Experiment):
 
     def needed(self) -> Sequence[Run]:
         if "retries" not in self.names:
-            return self._grid
-        return [run._replace(spec=spec) for run in self._grid for spec in self.with_retries(run.setting, run.spec)]
+            return super().needed()
+        runs = (
+            run._replace(spec=spec) for run in super().needed() for spec in self.with_retries(run.setting, run.spec)
+        )
+        return [run for run in runs if run.spec.key not in self.absent]

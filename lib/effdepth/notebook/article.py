@@ -31,6 +31,7 @@ from effdepth.store.runs import Store
 
 # `effdepth verify` sets this to the digests of the records that the checked copy showed unasked, such as replicates.
 REPLAY_VARIABLE = "EFFDEPTH_REPLAY"
+PARTIAL_VARIABLE = "EFFDEPTH_PARTIAL"  # if it has a value, runs that are missing are left out instead of trained
 _RUNS_SHOWN = 24
 
 
@@ -59,6 +60,8 @@ class Article:
         self._profile, overrides = read_parameters(self._notebook, namespace)
         store = Store(self._folders.store)
         self._experiment = self._profile.experiment(self._notebook, store, [overrides])
+        if is_partial := bool(os.environ.get(PARTIAL_VARIABLE) and self._experiment.missing()):
+            self._experiment = self._profile.experiment(self._notebook, store, [overrides], is_partial)
         self._paper = paper_experiment(self._notebook, store)
         if REPLAY_VARIABLE in os.environ:
             self._experiment.only_seen = set(os.environ[REPLAY_VARIABLE].split())
@@ -67,6 +70,7 @@ class Article:
         is_customised = is_customised or parameters != self._profile.experiment(self._notebook, store).parameters()
         self._about: dict[str, Any] = {"profile": self._profile.name, "is_customised": is_customised}
         self._about |= {"parameters": parameters, "scale": "", "others": []}
+        self._about["absent"] = len(self._experiment.absent) if is_partial else 0
         self._about |= {"figures": {}, "tables": {}, "findings": [], "contradicted": [], "rules": {}}
         self._verdicts, self._digest = [verdicts.not_run([], "")], hashlib.sha256()
         plt.style.use(unset_style())

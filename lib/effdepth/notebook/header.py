@@ -76,10 +76,13 @@ def differences(experiment: Experiment, paper: Experiment) -> pd.DataFrame:
 
 
 def paragraphs(experiment: Experiment) -> Iterator[str]:
-    """In Markdown: what was read, the scale, and the dead runs."""
+    """In Markdown: what was read, the scale, and the runs that are missing or dead."""
     yield from map(escape, experiment.accounts)
     meanings = (words for grade, words in _GRADES.items() if grade in {each.grade for each in experiment.settings})
     yield " ".join(["**Scale.**", escape(scale_line(experiment)), *meanings])
+    if absent := list(dict.fromkeys(experiment.absent.values())):
+        names = listed(absent[:12] + [f"{len(absent) - 12:,} more"] * (len(absent) > 12))
+        yield f"**Not yet recorded,** and so not shown: {escape(names)}."
     if dead := _dead(experiment):
         keys = ", ".join(f"`{key}`" for key in dead[:20])
         yield f"**Dead runs** diverged or were no better than guessing, and count in no result: {keys}."

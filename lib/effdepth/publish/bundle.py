@@ -52,11 +52,9 @@ def _parts(
         raise EffdepthError(f"{notebook.id} has no runs of its own. Export the notebooks that have.")
     if root is None:
         raise EffdepthError(f"{notebook.id} is not executed with the profile {profile.name}. `effdepth run` does that.")
-    path, experiment = (
-        executed_folder(root, profile.name) / notebook.source.name,
-        profile.experiment(notebook, store, overrides),
-    )
-    if obstacle := obstacle_to(about := Executed.read(path).about, experiment, profile):
+    about = Executed.read(path := executed_folder(root, profile.name) / notebook.source.name).about
+    experiment = profile.experiment(notebook, store, overrides, bool(about.get("absent")))
+    if obstacle := obstacle_to(about, experiment, profile):
         raise EffdepthError(f"{path} {obstacle}. Give export the --profile, -p and -f that made it.")
     others = [NOTEBOOKS[each] for each in about["others"]]
     records = [

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from queue import SimpleQueue
@@ -101,9 +102,11 @@ def execute_apart(
         return executed, {file.relative_to(stage): file.read_bytes() for file in stage.rglob("*.*")}
 
 
-def execute(notebook: Notebook, parameters: Mapping[str, Any], profile: Profile, folders: Folders) -> Path:
+def execute(
+    notebook: Notebook, parameters: Mapping[str, Any], profile: Profile, folders: Folders, **variables: str
+) -> Path:
     """Execute one notebook, and return where its executed copy is."""
-    executed, made = execute_apart(notebook, parameters, profile, folders)
+    executed, made = execute_apart(notebook, parameters, profile, folders, **variables)
     target = executed_folder(folders.out, profile.name) / notebook.source.name
     files = {folders.out / name: content for name, content in made.items()}
     write_together(files | {target: (nbformat.writes(executed) + "\n").encode()})
@@ -147,11 +150,14 @@ def execute_all(
     folders: Folders,
     jobs: int,
     done: Callable[[Path], None],
+    **variables: str,
 ) -> None:
     """Execute notebooks `jobs` at a time. One that fails doesn't stop the others."""
     failures = []
     with kernel_pool(jobs) as submit:
-        for future in as_they_end([submit(execute, *item, profile, folders) for item in parameters.items()]):
+        for future in as_they_end(
+            [submit(partial(execute, **variables), *item, profile, folders) for item in parameters.items()]
+        ):
             try:
                 done(future.result())
             except EffdepthError as error:

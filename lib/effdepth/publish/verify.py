@@ -16,7 +16,7 @@ from effdepth.experiments.experiment import Experiment
 from effdepth.experiments.parameters.sets import ParameterSet, as_parameters
 from effdepth.experiments.profiles import Profile
 from effdepth.files import BUNDLED, Folders, executed_folder
-from effdepth.notebook.article import REPLAY_VARIABLE
+from effdepth.notebook.article import PARTIAL_VARIABLE, REPLAY_VARIABLE
 from effdepth.notebook.scraps import Executed
 from effdepth.publish import readme
 from effdepth.publish.comparing import differences
@@ -65,6 +65,8 @@ def obstacle_to(about: dict[str, Any], experiment: Experiment | None, profile: P
     pairs = zip(found, expected, strict=True)
     if changes := [f"{n} is {a[n]} instead of {b.get(n)}" for a, b in pairs for n in a if a[n] != b.get(n)]:
         return f"was made from other parameters: {'; '.join(dict.fromkeys(changes))}"
+    if about.get("absent") and about["absent"] != len(experiment.absent):
+        return "is a partial result, of other runs than those now recorded. Run it again"
     if missing := experiment.missing():
         return f"needs {len(missing)} runs that are not recorded, such as {missing[0].key}"
     return None
@@ -85,14 +87,19 @@ def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSe
     has_parameters = notebook in profile.notebooks() or (
         notebook.experiment and root and any(each.names for each in overrides)
     )
-    experiment = profile.experiment(notebook, store, overrides) if has_parameters else None
+    path = executed_folder(root or folders.out, profile.name) / notebook.source.name
+    try:
+        kept = Executed.read(path) if root and (has_parameters or notebook.is_summary) else None
+    except EffdepthError as error:
+        return Checked(notebook, _not_run(notebook, None, profile), path, problems=[str(error)])
+    is_partial = bool(kept and kept.about.get("absent"))
+    experiment = profile.experiment(notebook, store, overrides, is_partial) if has_parameters else None
     checked, seen, obstacle = Checked(notebook, _not_run(notebook, experiment, profile)), [], None
     if not (experiment or (notebook.is_summary and root)):
         return checked
     try:
-        if root:
-            checked.path = path = executed_folder(root, profile.name) / notebook.source.name
-            kept = Executed.read(path)
+        if kept:
+            checked.path = path
             obstacle, seen = obstacle_to(kept.about, experiment, profile), kept.about.get("seen_unasked", [])
             checked.problems += [
                 f"{path} {each}." for each in (*_changed_sources(kept, store, path.parent), obstacle) if each
@@ -101,7 +108,8 @@ def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSe
             return checked
         parameters = as_parameters(profile.values(notebook, overrides)) if experiment else {}
         folders = replace(folders, out=root) if root and notebook.is_summary else folders
-        node, files = execute_apart(notebook, parameters, profile, folders, **{REPLAY_VARIABLE: " ".join(seen)})
+        variables = {REPLAY_VARIABLE: " ".join(seen), PARTIAL_VARIABLE: "yes" * is_partial}
+        node, files = execute_apart(notebook, parameters, profile, folders, **variables)
         if root and not obstacle:
             checked.problems += [f"{path} {each}." for each in differences(path, root, node, files)]
     except EffdepthError as error:

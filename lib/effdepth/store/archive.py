@@ -49,8 +49,10 @@ def export_runs(store: Store, target: Path, checkpoints: bool = False) -> Counte
             if checkpoint := store.checkpoint(key):
                 archive.writestr(f"checkpoints/{key}.safetensors", checkpoint.to_bytes(), zipfile.ZIP_STORED)
                 counts["checkpoints"] += 1
+    if not counts and store.checkpointed_keys():
+        raise EffdepthError(f"The store {store.root} has only unfinished runs. Add --checkpoints to export those.")
     if not counts:
-        raise EffdepthError(f"The store {store.root} has nothing to export. Check --store, or add --checkpoints.")
+        raise EffdepthError(f"The store {store.root} has nothing to export. Check --store.")
     write_atomically(target, buffer.getvalue())
     return counts
 

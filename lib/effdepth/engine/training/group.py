@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
-from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -64,7 +64,7 @@ class Group:
         self.trainer: Trainer = (
             PlainTrainer(self.spec, states) if trainer == "plain" else BatchedTrainer(self.spec, states)
         )
-        can_replay = trainer == "graph" and data.device.type == "cuda" and self.spec.optimizer == "sgd"
+        can_replay = trainer == "graph" and data.device.type == "cuda" and self.spec.is_replayable
         self._replay = Replay(data.device, len(runs)) if can_replay else None
 
     def _state(self, run: Spec | Checkpoint) -> dict[str, Tensor]:
@@ -88,17 +88,18 @@ class Group:
         """Each member's mean loss over some steps. The host waits for the device only once they are all asked for."""
         data, spec = self._data, self.spec
 
-        def step(rate: float, labels: Tensor, *which: Tensor) -> Tensor:
+        def step(rate: Any, labels: Tensor, *which: Tensor) -> Tensor:
             with in_tf32() if spec.precision == "tf32" else nullcontext():
                 return self.trainer.step(data.inputs(data.train, *which), labels, rate)
 
-        if self._replay and self.epochs_done >= spec.warmup:  # a graph has one rate
-            rate = spec.rate(self.epochs_done)
-            return self._replay.total(partial(step, rate), batches, rate) / len(batches[0])
+        rates = [spec.rate(self.epochs_done, done) for done in range(len(batches[0]))]
+        if self._replay:  # a graph reads its rate from a tensor, as it does its batch
+            on_device = torch.tensor(rates).to(data.device, non_blocking=True)
+            return self._replay.total(step, [on_device, *batches]) / len(rates)
         total = torch.zeros(len(self._runs), device=data.device)
-        for done, batch in enumerate(zip(*batches, strict=True)):
-            total += step(spec.rate(self.epochs_done, done), *batch)
-        return total / len(batches[0])
+        for batch in zip(rates, *batches, strict=True):
+            total += step(*batch)
+        return total / len(rates)
 
     def _epoch(self) -> None:
         with seeded(self.spec, self.epochs_done) if is_own(self.spec.architecture) else nullcontext():

@@ -35,7 +35,7 @@ class BatchedTrainer:
         self._stack = Stack(spec, self._tensors, self._members, training=True)
         self._head, self.head_gradients = names.index("head.weight"), self._weights[0].new_zeros(self._members)
 
-    def step(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
+    def step(self, inputs: Tensor, labels: Tensor, rate: float | Tensor) -> Tensor:
         logits = self._stack(inputs.bfloat16() if self._spec.precision == "bfloat16" else inputs)
         losses = cross_entropy(logits.flatten(0, 1), labels.T.flatten(), reduction="none")
         losses = losses.view(-1, self._members).mean(0)
@@ -45,7 +45,7 @@ class BatchedTrainer:
             self._update([gradient.contiguous() for gradient in gradients] + self._zeros, rate)
         return losses.detach()
 
-    def _update(self, gradients: list[Tensor], rate: float) -> None:
+    def _update(self, gradients: list[Tensor], rate: float | Tensor) -> None:
         spec = self._spec
         shared: dict[str, Any] = {"fused": True, "weight_decay": spec.weight_decay, "lr": rate, "maximize": False}
         if spec.optimizer == "sgd":

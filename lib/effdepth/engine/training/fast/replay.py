@@ -72,8 +72,8 @@ class Replay:
             lanes[name] = _Lane(self._device, self._priority)
         return lanes[name]
 
-    def total(self, step: Callable[..., Tensor], batches: Sequence[Tensor], rate: float) -> Tensor:
-        """The sum of `step` over the first axis of `batches`, whose shapes never change. `step` is fixed by `rate`."""
+    def total(self, step: Callable[..., Tensor], batches: Sequence[Tensor]) -> Tensor:
+        """The sum of `step` over the first axis of `batches`. Neither the step nor their shapes may ever change."""
         self._batches = self._batches or [torch.empty_like(part) for part in batches]
         for fixed, part in zip(self._batches, batches, strict=True):
             fixed.copy_(part)
@@ -87,6 +87,6 @@ class Replay:
         stream = self._lane.stream
         stream.wait_stream(torch.cuda.current_stream(stream.device))
         with torch.cuda.stream(stream):
-            self._lane.repeat(next_step, len(batches[0]), (self._name, rate))
+            self._lane.repeat(next_step, len(batches[0]), self._name)
         stream.record_event().synchronize()  # the host waits: the default stream would hold up every other thread
         return self._total
