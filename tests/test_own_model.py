@@ -122,7 +122,9 @@ def test_certify_counts_the_cuts_own_mistakes_and_shares_delta():
     chosen = effdepth.cut(model, train, "1")(x).argmax(1)
     wrong, differing = int((chosen != y).sum()), int((chosen != model(x).argmax(1)).sum())
     limits = beta.ppf(1 - 0.1 / 3, wrong + 1, 90 - wrong), beta.ppf(1 - 0.1 / 2, differing + 1, 90 - differing)
-    assert table.loc["1"].tolist() == pytest.approx([wrong / 90, limits[0], differing / 90, limits[1]])
+    assert table.loc["1"].tolist() == pytest.approx(
+        [wrong / 90, limits[0], differing / 90, limits[1], 21 * 48 + 49 * 48]
+    )
     assert table.loc["model"].tolist()[::3] == [(model(x).argmax(1) != y).sum() / 90, 0]
     assert len(effdepth.plot(table.reset_index()).lines) == 4
 
@@ -152,18 +154,18 @@ def test_the_limits_cover_the_true_errors_of_all_rows_at_once():
     assert misses <= 25 < 70 <= alone
 
 
-def test_a_hold_out_set_that_shares_an_input_is_refused():
-    train, (x, y) = noise(), noise(300)
-    x[270] = train[0][3]
-    with pytest.raises(EffdepthError, match="Input 270 of the hold-out set"):
-        effdepth.certify(mlp(), TensorDataset(*train), (x.numpy(), y))
+def test_a_shared_input_counts_as_a_mistake_and_a_disagreement():
+    train, (x, y) = (torch.tensor([[-1.0], [1.0]]), torch.arange(2)), (torch.linspace(1, 2, 300)[:, None], [1] * 300)
+    table = effdepth.certify(Coordinates(1), TensorDataset(*train), (x.numpy(), y), ["layers.0"])
+    assert table.attrs["shared_inputs"] == 1
+    assert table[["holdout_error", "disagreement"]].to_numpy().tolist() == [[1 / 300, 1 / 300], [1 / 300, 0]]
 
 
 @pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
 def test_other_padding_does_not_hide_a_shared_text():
     inputs, labels = texts()
     longer = {name: nn.functional.pad(each, (0, 2)) for name, each in inputs.items()}
-    with pytest.raises(EffdepthError, match="also in the training set"):
+    with pytest.raises(EffdepthError, match="in the training set too"):
         effdepth.certify(Encoder(), (inputs, labels), (longer, labels), pool="mean")
 
 

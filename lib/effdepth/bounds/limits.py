@@ -1,8 +1,8 @@
 """`certify`: limits on the true error of a model and of its cuts, from a hold-out set."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -10,36 +10,62 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence, unpack_sequence
+from torch.utils.data import DataLoader, IterableDataset
 
+from effdepth.bounds.repeats import fingerprints, repeats
 from effdepth.bounds.terms import DELTA, holdout_limit
 from effdepth.errors import EffdepthError
-from effdepth.probes.batches import Inputs, Unpack, batches, peeked
-from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
-from effdepth.probes.cutting import Means
-from effdepth.probes.hooks import Pool
+from effdepth.probes.batches import Unpack, batches, settled
+from effdepth.probes.borrowing import borrowed, logits_of, random_states_kept, require_indices, require_module
+from effdepth.probes.heads import Heads, seeded_pass
+from effdepth.probes.loaders import require_unweighted
+from effdepth.probes.pooling import Pool
 from effdepth.probes.probing import with_progress
-from effdepth.probes.taps import Taps, check_options, uncompiled
+from effdepth.probes.pruning import count_weights
+from effdepth.probes.taps import check_options, uncompiled
+from effdepth.wording import counted
+
+_LOG = logging.getLogger("effdepth")
 
 
-def _rows(value: Any, size: int, mask: Any) -> Iterator[object]:
-    """Each input's share of one argument. Padding is left out, since it depends on the batch."""
-    if isinstance(value, PackedSequence):
-        yield from (each.cpu().double().numpy().tobytes() for each in unpack_sequence(value))
-    elif isinstance(value, Tensor) and value.shape[:1] == (size,):
-        array = (value.float() if value.dtype == torch.bfloat16 else value).cpu().numpy()
-        is_padded = mask is not None and array.shape[:2] == mask.shape
-        yield from ((row[mask[at]] if is_padded else row).tobytes() for at, row in enumerate(array))
-    else:
-        yield from map(repr, value) if isinstance(value, list | tuple) and len(value) == size else [None] * size
+def _require_repeatable(train: Any, model: nn.Module, unpack: Unpack | None, first_batch: np.ndarray) -> None:
+    """`cut` will read the training set again, and must find the same class means."""
+    if isinstance(train, DataLoader) and not isinstance(train.dataset, IterableDataset):
+        inputs, _ = next(seeded_pass(train, model, unpack))
+        if not np.array_equal(fingerprints(inputs), first_batch):
+            raise EffdepthError(
+                "The training set is augmented by a random generator of its own, so `cut` would get other class means "
+                "than those certified here. Give both functions the training set without that augmentation."
+            )
 
 
-def _fingerprints(inputs: Inputs) -> np.ndarray:
-    mask = inputs.keywords.get("attention_mask")
-    mask = mask.cpu().numpy() != 0 if isinstance(mask, Tensor) else None
-    return np.array(
-        [hash(row) for row in zip(*(_rows(each, inputs.size, mask) for each in inputs.values), strict=True)]
-    )
+def _predictions(
+    model: nn.Module, heads: Heads, holdout: Any, unpack: Unpack | None
+) -> tuple[pd.DataFrame, dict[str | None, np.ndarray]]:
+    """Each hold-out input's fingerprint and label, and the label that each cut gives it. None stands for the model."""
+    rows, chosen = list[tuple[int, Any]](), defaultdict[str | None, list[int]](list)
+
+    def choose(name: str, features: Tensor) -> None:
+        chosen[name] += heads.by_layer[name](features).argmax(1).tolist()
+
+    kept = {name: heads.needs.kept(name).keys() for name in heads.by_layer}
+    for inputs, labels in with_progress(batches(holdout, model, unpack), "hold-out"):
+        rows += zip(fingerprints(inputs), labels, strict=True)
+        output = heads.needs.run(inputs, choose)
+        if heads.model_has_head:
+            require_indices(labels, logits := logits_of(output, "certify"), "certify")
+            chosen[None] += logits.argmax(1).tolist()
+    for name in (name for name, parts in kept.items() if heads.needs.kept(name).keys() != parts):
+        raise EffdepthError(
+            f"Some hold-out inputs reach {name!r} by a path that no training input took, and that its cut lacks."
+        )
+    classes = np.array(heads.classes, object)
+    return pd.DataFrame(rows, columns=["fingerprint", "label"]), {name: classes[each] for name, each in chosen.items()}
+
+
+def _limit(is_counted: np.ndarray, is_copy: np.ndarray, delta: float) -> float:
+    """Equal inputs may be copies of one draw, or honest repeats. The larger of the two limits is true in both cases."""
+    return max(holdout_limit(int(each.sum()), len(each), delta) for each in (is_counted, is_counted[~is_copy]))
 
 
 def certify(
@@ -52,54 +78,41 @@ def certify(
     pool: Pool = None,
     unpack: Unpack | None = None,
 ) -> pd.DataFrame:
-    """A row for each layer's `cut`, and a last one, "model", for the whole network.
+    """A row for each layer's `cut`, and a last one, "model", for the whole network if it has a head for these labels.
 
     With probability 1 − `delta`, every row's true error is at most its `error_limit`. With the same probability, no
     cut's true error exceeds the model's by more than its `added_error_limit`. That needs `holdout` to be an independent
-    sample that played no part in making or choosing the model. The other arguments are as in `probe`.
+    sample that played no part in making or choosing the model. An input that is in `train` too counts as a mistake and
+    as a disagreement. The other arguments are as in `probe`.
     """
     require_module(model)
     check_options(pool, unpack)
     if not (isinstance(delta, Real) and 0 < float(delta) < 1):
         raise EffdepthError(f"`delta` is a probability above 0 and below 1; got {delta!r}.")
-    means, seen, images = Means(), list[np.ndarray](), 0
-    mistakes, disagreements, chosen = Counter[str | None](), Counter[str](), dict[str, Tensor]()
+    require_unweighted(holdout)
     with borrowed(model, train, holdout), torch.no_grad():
-        example, one_pass = peeked(batches(train, model, unpack))
-        taps, model = Taps(model, layers, pool, example), uncompiled(model)
-        for inputs, numbers in means.classes.of_train(one_pass):
-            seen.append(_fingerprints(inputs))
-            logits = logits_of(taps.run(model, inputs, partial(means.add, labels=numbers)), "certify")
-        require_indices(means.classes.numbers, logits, "certify")
-        heads, trained_on = means.heads(), np.unique(np.concatenate(seen))
-
-        def choose(name: str, features: Tensor) -> None:
-            chosen[name] = torch.tensor(heads[name].classes)[heads[name](features).argmax(1).cpu()]
-
-        for inputs, labels in with_progress(batches(holdout, model, unpack), "hold-out"):
-            own = _fingerprints(inputs)
-            if (shared := trained_on[np.searchsorted(trained_on, own) % len(trained_on)] == own).any():
-                raise EffdepthError(
-                    f"Input {images + shared.argmax():,} of the hold-out set is also in the training set, so the "
-                    "limits would not be true. Remove the shared inputs from the hold-out set."
-                )
-            logits = logits_of(taps.run(model, inputs, choose), "certify")
-            require_indices(labels, logits, "certify")
-            predicted, right = logits.argmax(1).cpu(), torch.tensor(labels)
-            for name, classes in (*chosen.items(), (None, predicted)):
-                mistakes[name] += int((classes != right).sum())
-            disagreements.update({name: int((classes != predicted).sum()) for name, classes in chosen.items()})
-            images += len(labels)
-    rows = [
-        {
-            "layer": "model" if name is None else name,
-            "holdout_error": mistakes[name] / images,
-            "error_limit": holdout_limit(mistakes[name], images, delta / (len(heads) + 1)),
-            "disagreement": 0.0 if name is None else disagreements[name] / images,
-            "added_error_limit": 0.0
-            if name is None
-            else holdout_limit(disagreements[name], images, delta / len(heads)),
-        }
-        for name in (*heads, None)
-    ]
-    return pd.DataFrame(rows)
+        with random_states_kept():  # so that the hold-out set's draws have nothing to do with the training set's
+            seen: list[np.ndarray] = []
+            heads = Heads(model, train, layers, pool, unpack, lambda inputs: seen.append(fingerprints(inputs)))
+            _require_repeatable(train := settled(train), model, unpack, seen[0])
+        held_out, predicted = _predictions(uncompiled(model), heads, holdout := settled(holdout), unpack)
+        is_shared, is_copy = repeats(train, np.concatenate(seen), holdout, held_out)
+    if is_shared.any():
+        shared = counted(int(is_shared.sum()), "hold-out input")
+        _LOG.warning("The training set also has %s. Each counts as a mistake, which keeps the limits true.", shared)
+    if not heads.model_has_head:
+        _LOG.warning("The model's outputs aren't scores for these labels, so only its cuts have limits.")
+    rows = []
+    for name, labels in predicted.items():
+        is_wrong = (labels != held_out["label"].to_numpy(object)) | is_shared
+        row = {"layer": "model" if name is None else name, "holdout_error": is_wrong.mean()}
+        row["error_limit"] = _limit(is_wrong, is_copy, delta / len(predicted))
+        row |= dict.fromkeys(["disagreement", "added_error_limit"], 0.0 if name is None else np.nan)
+        if name is not None and heads.model_has_head:
+            differs = (labels != predicted[None]) | is_shared
+            row["disagreement"] = differs.mean()
+            row["added_error_limit"] = _limit(differs, is_copy, delta / len(heads.by_layer))
+        rows.append(row | {"weights": count_weights(*([model] if name is None else heads.needs.kept(name).values()))})
+    table = pd.DataFrame(rows)
+    table.attrs = {"inputs": len(held_out), "shared_inputs": int(is_shared.sum()), "copies": int(is_copy.sum())}
+    return table

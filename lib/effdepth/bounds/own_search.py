@@ -12,23 +12,23 @@ from tqdm import tqdm
 
 from effdepth.bounds.search import SPARE, Search
 from effdepth.errors import EffdepthError
-from effdepth.probes.batches import Unpack, batches
+from effdepth.probes.batches import Inputs, Unpack, batches
 from effdepth.probes.borrowing import borrowed, require_module
-from effdepth.probes.cutting import copy_of
 from effdepth.probes.depth import EPSILON, effective_depth
-from effdepth.probes.hooks import Pool
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.probes.picking import picker
+from effdepth.probes.pooling import Pool
 from effdepth.probes.probing import probe
+from effdepth.probes.pruning import copy_of
 from effdepth.probes.taps import Taps, check_options
 from effdepth.spec import SEARCH_BATCH
 
 _FEWEST_STEPS = 16  # in an epoch, or a small set's search would end before it had begun
 
 
-def _trainable(model: nn.Module) -> nn.Module:
+def _trainable(model: nn.Module, example: Inputs) -> nn.Module:
     """A copy in at least single precision, with every weight free. Only its norms are in training mode."""
-    trained = copy_of(model).eval()
+    trained = copy_of(model, example)
     if any(each.dtype in (torch.float16, torch.bfloat16) for each in trained.parameters()):
         trained.float()
     for module in trained.modules():
@@ -54,8 +54,8 @@ def search_from(
     with borrowed(model, data), torch.inference_mode(False), torch.no_grad():
         torch.manual_seed(seed)
         example, _ = next(batches(data, model, unpack))
-        name = [*Taps(model, layer, pool, example).names.values()][-1]
-        taps, best, trained = Taps(model, name, pool, example), copy_of(model), _trainable(model)
+        name = Taps(model, layer, pool, example).names[-1]
+        taps, best, trained = Taps(model, name, pool, example), copy_of(model, example), _trainable(model, example)
         size = taps.up_to(best, example.first(2), name).shape[1]
 
         def error_of(network: nn.Module) -> float:
@@ -80,7 +80,7 @@ def search_from(
                 with torch.enable_grad():
                     loss, is_promising = search.epoch(epoch, epochs, steps, allowed)
                 if is_promising and math.isfinite(loss):
-                    (candidate := copy_of(best)).load_state_dict(trained.state_dict())
+                    (candidate := copy_of(best, example)).load_state_dict(trained.state_dict())
                     if (error := error_of(candidate)) < least:
                         best, least = candidate, error
                     bar.set_postfix_str(f"NCC error {least:.2g}", refresh=False)

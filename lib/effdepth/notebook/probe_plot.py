@@ -63,6 +63,8 @@ def _by_layer(ax: Axes, probes: pd.DataFrame) -> None:
 def _limits(ax: Axes, table: pd.DataFrame) -> None:
     places = range(1, len(table) + 1)
     for column, limit, colour in (("holdout_error", "error_limit", "C0"), ("disagreement", "added_error_limit", "C1")):
+        if table[limit].isna().all():  # the model has no head
+            continue
         ax.plot(places, table[limit], "v-", color=colour, label=limit.replace("_", " "), clip_on=False)
         ax.plot(places, table[column], "o:", color=colour, ms=3, label=column.replace("_", " "), clip_on=False)
     ax.set_xticks(places, list(map(str, table["layer"])), rotation=35, ha="right")

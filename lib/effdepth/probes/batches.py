@@ -1,7 +1,6 @@
 """A user's data as batches of arguments for a user's model."""
 
-import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from torch.nn.utils.rnn import PackedSequence, pack_sequence, unpack_sequence
 from torch.utils.data import DataLoader, Dataset
 
 from effdepth.errors import EffdepthError
+from effdepth.probes.loaders import once_each
 
 BATCH = 256
 Unpack = Callable[[Any], tuple[Any, Any]]
@@ -34,17 +34,22 @@ class Inputs(NamedTuple):
         keywords = {name: change(value) for name, value in self.keywords.items()}
         return Inputs(tuple(map(change, self.arguments)), keywords, size)
 
-    def first(self, times: int) -> "Inputs":
-        """The first image alone, several times."""
+    def at(self, places: Sequence[int]) -> "Inputs":
+        """Some of the images, in this order."""
 
-        def repeated(value: Any) -> Any:
+        def picked(value: Any) -> Any:
             if isinstance(value, PackedSequence):
-                return pack_sequence(unpack_sequence(value)[:1] * times)
+                sequences = unpack_sequence(value)
+                return pack_sequence([sequences[place] for place in places], enforce_sorted=False)
             if _length(value) != self.size:
                 return value
-            return value[[0] * times] if isinstance(value, Tensor) else [value[0]] * times
+            return value[list(places)] if isinstance(value, Tensor) else [value[place] for place in places]
 
-        return self.changed(repeated, times)
+        return self.changed(picked, len(places))
+
+    def first(self, times: int) -> "Inputs":
+        """The first image alone, several times."""
+        return self.at([0] * times)
 
     def feed(self, model: nn.Module) -> Any:
         return model(*self.arguments, **self.keywords)
@@ -78,14 +83,16 @@ def rows(inputs: Any, which: slice | np.ndarray, count: int) -> Any:
     raise EffdepthError(f"There are {len(inputs)} inputs but {count} labels.")
 
 
-def _raw_batches(data: Any) -> Iterable[Any]:
+def settled(data: Any) -> Any:
+    """A Dataset or a DataLoader as a loader that gives each example once. Anything else is left as it is."""
     if isinstance(data, DataLoader):
-        if data.persistent_workers:  # those workers, with their random states, belong to the user's training
-            data = copy.copy(data)
-            data._iterator = None
-        return data
-    if isinstance(data, Dataset):
-        return DataLoader(data, BATCH)
+        return once_each(data)
+    return DataLoader(data, BATCH) if isinstance(data, Dataset) else data
+
+
+def _raw_batches(data: Any) -> Iterable[Any]:
+    if isinstance(data, Dataset | DataLoader):
+        return settled(data)
     if not (isinstance(data, tuple | list) and len(data) == 2 and hasattr(data[1], "__len__")):
         raise EffdepthError(
             f"Data must be an (inputs, labels) pair, a Dataset or a DataLoader; got {type(data).__name__}."

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from effdepth.errors import EffdepthError
 
@@ -26,35 +27,62 @@ def _generators(loader: Any) -> Iterator[torch.Generator]:
 
 
 @contextmanager
-def borrowed(model: nn.Module, *data: Any) -> Iterator[None]:
-    """Evaluation mode for a while, and uncompiled, since compiled code doesn't call hooks that are added later."""
+def random_states_kept() -> Iterator[None]:
     with ExitStack() as undo:
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state())
         undo.callback(torch.set_rng_state, torch.get_rng_state())
         if torch.cuda.is_initialized():
             undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+        yield
+
+
+def _restore_modes(modes: dict[nn.Module, bool]) -> None:
+    """By `train`, from the top down, since that may do more than set a flag. Frozen parts get their own modes back."""
+    for module, was_training in modes.items():
+        if module.training != was_training:
+            module.train(was_training)
+            module.training = was_training
+
+
+@torch.no_grad()
+def _restore_buffers(copies: dict[Tensor, Tensor]) -> None:
+    """Some change in evaluation mode too, as do those of a model that is being prepared for quantisation."""
+    for buffer, before in copies.items():
+        if not torch.equal(buffer, before):
+            buffer.data = before
+
+
+@contextmanager
+def borrowed(model: nn.Module, *data: Any) -> Iterator[None]:
+    """Evaluation mode for a while, and uncompiled, since compiled code doesn't call hooks that are added later."""
+    with random_states_kept(), ExitStack() as undo:
         if any(each.is_mps for each in model.parameters()):
             undo.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
         for generator in (generator for loader in data for generator in _generators(loader)):
             undo.callback(generator.set_state, generator.get_state())
-        for module in model.modules():  # each gets its own mode back, frozen ones included
-            undo.callback(setattr, module, "training", module.training)
+        buffers = (each for each in model.buffers() if each.layout == torch.strided and not is_lazy(each))
+        undo.callback(_restore_buffers, {each: each.clone() for each in buffers})
+        undo.callback(_restore_modes, {module: module.training for module in model.modules()})
         if "torch._dynamo" in sys.modules:  # without it nothing is compiled, and it takes seconds to load
             undo.enter_context(torch.compiler.set_stance("force_eager"))
         model.eval()
         yield
 
 
-def logits_of(output: Any, purpose: str) -> Tensor:
-    """The class scores in a model's output."""
+def scores_in(output: Any) -> Tensor | None:
+    """The part of a model's output that has the form of class scores, if any has."""
     if isinstance(output, Mapping):
         output = output.get("logits")
     elif isinstance(output, tuple | list) and output:
         output = output[0]
-    if not isinstance(output, Tensor) or output.ndim != 2 or output.shape[1] < 2:
+    return output if isinstance(output, Tensor) and output.ndim == 2 and output.shape[1] > 1 else None
+
+
+def logits_of(output: Any, purpose: str) -> Tensor:
+    if (scores := scores_in(output)) is None:
         raise EffdepthError(f"{purpose} needs a model that returns logits of shape (N, classes).")
-    return output
+    return scores
 
 
 def require_indices(labels: Any, logits: Any, purpose: str) -> None:

@@ -34,7 +34,7 @@ class _Operations(TorchFunctionMode):
         if axis := _CHANNELS.get(getattr(func, "__name__", "")):
             tensor = result[0] if isinstance(result, tuple) else result
             self.layouts.append((axis, tensor.ndim))
-            if len(self.layouts) == self._marked and not tensor.is_nested:
+            if len(self.layouts) == self._marked and not (tensor.is_nested or tensor.is_quantized):
                 tensor.select(axis, 0).fill_(torch.nan)
         return result
 

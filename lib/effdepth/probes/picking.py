@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset, IterableDataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
 
 from effdepth.errors import EffdepthError
-from effdepth.probes.batches import BATCH, Inputs, Unpack, batches, rows
+from effdepth.probes.batches import Inputs, Unpack, batches, rows, settled
 
 
 def _held(data: Any, model: nn.Module, unpack: Unpack | None) -> tuple[Callable[[np.ndarray], Inputs], list[Any]]:
@@ -38,14 +38,14 @@ def picker(data: Any, model: nn.Module, unpack: Unpack | None) -> tuple[Callable
             return next(batches(tuple(rows(each, places, len(labels)) for each in data), model, unpack))[0]
 
         return from_pair, labels
-    loader = data if isinstance(data, DataLoader) else DataLoader(data, BATCH)
+    loader = settled(data)
     if isinstance(loader.dataset, IterableDataset) or loader.batch_sampler is None:
         return _held(loader, model, unpack)
-    order = [list(batch) for batch in loader.batch_sampler]
-    indices = list(chain.from_iterable(order))
+    indices = list(chain.from_iterable(loader.batch_sampler))
 
-    def read(chosen: list[list[Any]]) -> Any:
-        return batches(DataLoader(loader.dataset, batch_sampler=chosen, collate_fn=loader.collate_fn), model, unpack)
+    def from_loader(places: np.ndarray) -> Inputs:
+        """A position may come twice, and a loader's index wouldn't. So each gets a new one."""
+        chosen = Subset(loader.dataset, [indices[place] for place in places])
+        return next(batches(DataLoader(chosen, len(places), collate_fn=loader.collate_fn), model, unpack))[0]
 
-    labels = [label for _, own in read(order) for label in own]
-    return lambda places: next(read([[indices[place] for place in places]]))[0], labels
+    return from_loader, [label for _, own in batches(loader, model, unpack) for label in own]

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from effdepth.errors import EffdepthError
-from effdepth.probes import hooks
 from effdepth.probes.batches import Inputs, Unpack, batches, peeked
 from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
 from effdepth.probes.collapse import METRICS, Collapse
 from effdepth.probes.nearest_centre import Probe, Visit, probe_layers
+from effdepth.probes.pooling import Pool
 from effdepth.probes.taps import Taps, as_list, check_options, uncompiled
 
 Pass = Iterable[tuple[Inputs, list[Any]]]
@@ -63,7 +63,7 @@ def probe(
     test: Any = None,
     layers: Sequence[str] | None = None,
     *,
-    pool: hooks.Pool = None,
+    pool: Pool = None,
     unpack: Unpack | None = None,
     metrics: Sequence[str] = (),
 ) -> pd.DataFrame:
@@ -74,7 +74,7 @@ def probe(
     other model layers are chosen, and logged. A module that runs twice has the rows "name#1" and "name#2".
     Without `test`, the test columns are NaN. The model and every random state are left as they were.
 
-    `pool` is None to flatten a layer's output, "mean", "first", or a function from it to (N, features).
+    `pool` is None to flatten a layer's output, "mean", "first", "last", or a function from it to (N, features).
     `unpack` is a function from a batch to (inputs, labels), where inputs are a tensor, a tuple of arguments
     or a dict of keywords. `metrics` adds a column for each of "nc1", "nc2" and "nc4" that it names.
     """

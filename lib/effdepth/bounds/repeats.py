@@ -1,0 +1,52 @@
+"""Which inputs of a hold-out set aren't new: those that are in the training set too, and copies of each other."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence, unpack_sequence
+
+from effdepth.errors import EffdepthError
+from effdepth.probes.batches import Inputs
+from effdepth.probes.loaders import origins
+
+
+def _rows(value: Any, size: int, mask: Any) -> Iterator[object]:
+    """Each input's share of one argument. Padding is left out, since it depends on the batch."""
+    if isinstance(value, PackedSequence):
+        yield from (each.cpu().double().numpy().tobytes() for each in unpack_sequence(value))
+    elif isinstance(value, Tensor) and value.shape[:1] == (size,):
+        array = (value.float() if value.dtype == torch.bfloat16 else value).cpu().numpy()
+        is_padded = mask is not None and array.shape[:2] == mask.shape
+        yield from ((row[mask[at]] if is_padded else row).tobytes() for at, row in enumerate(array))
+    else:
+        yield from map(repr, value) if isinstance(value, list | tuple) and len(value) == size else [None] * size
+
+
+def fingerprints(inputs: Inputs) -> np.ndarray:
+    mask = inputs.keywords.get("attention_mask")
+    mask = mask.cpu().numpy() != 0 if isinstance(mask, Tensor) else None
+    return np.array(
+        [hash(row) for row in zip(*(_rows(each, inputs.size, mask) for each in inputs.values), strict=True)]
+    )
+
+
+def repeats(train: Any, trained_on: np.ndarray, holdout: Any, held_out: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """For each hold-out input: whether the training set has it, and whether it is a copy of an earlier one.
+
+    `trained_on` has the fingerprints of the training inputs, and `held_out` a fingerprint and a label for each of its
+    own. An augmented input is known by its place in the data set.
+    """
+    is_shared, is_copy = held_out["fingerprint"].isin(trained_on).to_numpy(), held_out.duplicated().to_numpy()
+    theirs, own = set(origins(train)), origins(holdout)
+    if len(own) == len(held_out):
+        is_shared = is_shared | np.array([each in theirs for each in own])
+        is_copy = is_copy | pd.Series(own, dtype=object).duplicated().to_numpy()
+    elif theirs.intersection(own):  # an item is a whole batch, or a whole stream
+        is_shared = np.ones_like(is_shared)
+    if is_shared.all():
+        raise EffdepthError("The hold-out set's inputs are in the training set too. It needs inputs of its own.")
+    return is_shared, is_copy
