@@ -61,9 +61,9 @@ def execute(store: Path) -> None:
         if status := invoke(["run", *names, *options]):
             sys.exit(status)
     abouts = {each.id: Executed.read(executed_path(each)).about for each in CPU.notebooks()}
-    names = {name for at, about in abouts.items() for name in (*about["figures"], *about["tables"], f"{at}_runs")}
+    stems = {name for at, about in abouts.items() for name in (*about["figures"], *about["tables"], f"{at}_runs")}
     for file in figures_folder(BUNDLED, CPU.name).iterdir():
-        if file.stem not in names:
+        if file.stem not in stems:
             file.unlink()
 
 

@@ -210,3 +210,41 @@ def test_a_name_without_effect_is_refused_wherever_it_is_given():
 def test_noise_that_redraws_no_label_is_refused():
     with pytest.raises(EffdepthError, match=r"redraws none of 100 labels.*at least 0\.01"):
         Request(["fig3"], pairs=[("train_size", "100"), ("noise_levels", "0.005")]).experiments()["fig03"].specs()
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "grid: {weight_decay: [0, 0,0005]}",
+        "grid: {decay: [0,5, 1]}",
+        "noise_levels: [0, 0,5]",
+        "settings: [{guesses: [7,5%]}]",
+    ],
+)
+def test_a_decimal_comma_is_refused_inside_a_list_too(typed):
+    with pytest.raises(EffdepthError, match=r"line 1: .*decimal mark"):
+        read(typed)
+
+
+def test_a_list_needs_no_spaces():
+    assert read("grid: {warmup: [0,5,10], momentum: [0,0.5]}").grid == {"warmup": [0, 5, 10], "momentum": [0, 0.5]}
+
+
+@pytest.mark.parametrize(
+    ("typed", "sizes"),
+    [
+        ("dataset: own", ["all"]),
+        ("grid: {dataset: [mnist, own]}", [50, "all"]),
+        ("settings: [{dataset: own}, {dataset: mnist}]", ["all", 50]),
+        ("train_size: 20\ngrid: {dataset: [own]}", [20]),
+        ("settings: [{train_size: 20}]\ngrid: {dataset: [own]}", [20]),
+    ],
+)
+def test_own_data_is_used_whole_wherever_it_is_named(typed, sizes):
+    Path("own").mkdir()
+    assert [entry["train_size"] for entry in combine([ParameterSet({"train_size": 50}), read(typed)], NAMES)] == sizes
+
+
+def test_a_warm_up_that_is_longer_than_the_run_is_refused():
+    with pytest.raises(EffdepthError, match="warmup is 41 epochs, and a run has only 40"):
+        Request(["fig1"], pairs=[("warmup", "41")]).experiments()

@@ -1,27 +1,37 @@
 """A study of one's own: other optimisers and networks, a grid, reading its runs, and sending its result."""
 
 import hashlib
+import math
+import pickle
+import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from unittest.mock import MagicMock
 
+import nbformat
 import numpy as np
 import pytest
 import torch
-from helpers import MODULE, TINY, command, pairs, spec
+from helpers import MODULE, TINY, command, made_up, pairs, play, spec
 
 import effdepth as package
 from effdepth import EffdepthError
 from effdepth.cli.request import Request
 from effdepth.data.standard import read_sample
+from effdepth.engine import tasks
 from effdepth.engine.training.fast.batched import BatchedTrainer
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
+from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.parameters.sets import ParameterSet
+from effdepth.experiments.profiles import Profile
 from effdepth.models import own
 from effdepth.spec import at_any_depth, network_name
 from effdepth.store.checkpoint import Checkpoint
+from effdepth.store.runs import Store
 
 DATA = DeviceData(read_sample(), torch.device("cpu"))
 WAYS = [{"optimizer": "adam"}, {"optimizer": "adamw", "momentum": 0.5}, {"momentum": 0}, {"warmup": 2}]
@@ -174,3 +184,94 @@ def test_a_notebook_that_came_in_the_archive_runs_only_on_request(study):
 @pytest.mark.parametrize("architecture", ["conv", "mine:tower", "my-2-nets.py:tower@0a1b"])
 def test_a_network_and_a_search_of_its_family_get_one_name(architecture):
     assert at_any_depth(network_name(architecture, 10, 50)) == network_name(architecture, "L", 50)
+
+
+def test_the_key_covers_the_users_own_modules_and_a_worker_needs_no_file():
+    Path("lib/parts").mkdir(parents=True)
+    Path("lib/parts/__init__.py").write_text("from .inner import Activation")
+    Path("lib/parts/unused.py").touch()
+    Path("mine.py").write_text(
+        MODULE.replace("    sizes =", "    import lib.parts\n    sizes =").replace("nn.Tanh", "lib.parts.Activation")
+    )
+    sources = {}
+    for name in ("Tanh", "GELU"):
+        Path("lib/parts/inner.py").write_text(f"from torch.nn import {name} as Activation")
+        sources[name] = pickle.loads(pickle.dumps(own.source_of("mine:build")))
+    assert list(sources["Tanh"].files) == ["mine", "lib.parts", "lib.parts.inner"]
+    shutil.rmtree("lib")
+    for name, source in sources.items():
+        own.admit(source)
+        assert (
+            type(initial_network(spec(architecture=f"mine:build@{source.digest}"), 1, 10).blocks[0][1]).__name__ == name
+        )
+
+
+def test_a_network_in_one_file_keeps_its_key_and_an_earlier_pin_still_loads():
+    Path("mine.py").write_text(MODULE)
+    assert own.pinned("mine:build") == f"mine:build@{hashlib.sha256(MODULE.encode()).hexdigest()[:16]}"
+    Path("helper.py").touch()
+    Path("mine.py").write_text(code := f"import helper\n{MODULE}")
+    earlier = hashlib.sha256(code.encode()).hexdigest()[:16]
+    assert own.source_of(f"mine:build@{earlier}").digest == earlier != own.source_of("mine:build").digest
+
+
+ORDINARY = """from torch import nn
+class Flat(nn.Module):
+    def forward(self, x):
+        return x.view(len(x), -1)
+def build(depth, width, in_channels):
+    stem = nn.Sequential(nn.Conv2d(in_channels, 4, 4, 4), Flat())
+    return stem, [nn.Sequential(nn.LazyLinear(width), nn.LazyBatchNorm1d(), nn.ReLU()) for _ in range(depth)], width
+"""
+
+
+def trained_from(code):
+    Path("mine.py").write_text(code)
+    tasks.receive("source", own.source_of("mine:build"))
+    tasks.receive(spec().fingerprint, read_sample())
+    return tasks.advance("cpu", [spec(architecture=own.pinned("mine:build"), epochs=2)], "graph", math.inf)[0]
+
+
+def test_views_and_lazy_layers_train_the_same_each_time():
+    first, second = trained_from(ORDINARY), trained_from(ORDINARY)
+    assert (first.digest, first.history[-1].loss < 2) == (second.digest, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("], width", "], 7", "gets 7 features, but its last block gives 16"),
+        ("len(x), -1", "len(x), 5", "fails in line 4 of mine.py.*RuntimeError"),
+        ("Conv2d(in_channels", "Conv2d(3", "fails, on images of 32×32.*channels"),
+        ("return stem,", "return stem,,", "can't be imported"),
+    ],
+)
+def test_a_fault_in_an_own_network_is_named(old, new, message):
+    with pytest.raises(EffdepthError, match=message):
+        trained_from(ORDINARY.replace(old, new))
+
+
+def study_of(grid, outcome):
+    """The names that the study's own cells leave behind, on made-up records."""
+    asked = ParameterSet.of({"grid": {"optimizer": ["sgd"], "warmup": [0]} | grid}, "the test")
+    notebook = NOTEBOOKS["what_changes_the_depth"]
+    experiment = play(Profile.find(str(TINY)).experiment(notebook, Store(Path("store"), None), [asked]), outcome)
+    names, cells = {"article": MagicMock(experiment=lambda: experiment)}, nbformat.read(notebook.source, 4).cells
+    for cell in cells[2:]:
+        exec(cell.source.partition("article = ")[0] if cell.cell_type == "code" else "", names)
+    return names
+
+
+def test_the_study_credits_a_change_to_what_was_varied():
+    found = study_of({"learning_rate": [0.01, 0.1]}, lambda run: made_up(run, 2 if run.learning_rate < 0.1 else 1))
+    assert found["changes"][["added", "from", "to", "pairs", "mean"]].to_numpy().tolist() == [
+        ["learning_rate", "0.01", "0.1", 1, -1]
+    ]
+    assert found["table"]["seeds"].tolist() == [1, 1]
+
+
+def test_the_study_follows_architectures_and_draws_no_depth_for_a_network_that_never_separates():
+    grid = {"architecture": ["mlp", "conv"], "depths": [2, 5], "optimizer": ["sgd", "adam"]}
+    found = study_of(grid, lambda run: made_up(run, 3 if run.depth == 5 else None))
+    assert found["varied"] == ["optimizer", "architecture", "depth"]
+    assert set(zip(found["shown"]["depth"], found["shown"]["place"], strict=True)) == {(2, 6), (5, 3)}

@@ -19,7 +19,7 @@ attempts: 1
 attempted_trials: 0
 search_epochs: 35
 settings:
-  - {splits: 3}
+  - {splits: 3, search_blocks: 8}
   - {architecture: convres}
   - {width: 100, depths: [16], guesses: [0.4, 0.45, 0.5], search_blocks: 5}
   - {dataset: mnist, guesses: [0.05, 0.075, 0.1], splits: 2, attempted_trials: all, search_blocks: 3}

@@ -3,15 +3,17 @@
 torch is imported inside the tasks, so that the process that hands them out never loads it.
 """
 
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from effdepth import __version__
-from effdepth.data.images import Images
-from effdepth.errors import OutOfMemory
-from effdepth.models.own import Source, admit
+from effdepth.data.images import SIDE, Images
+from effdepth.errors import EffdepthError, OutOfMemory
+from effdepth.models.own import Source, admit, is_own
 from effdepth.spec import Spec
 from effdepth.store.checkpoint import Checkpoint
 from effdepth.store.record import Record
@@ -96,10 +98,17 @@ def _working(device: str, spec: Spec, threads: int = 1) -> Iterator[None]:
         yield
     except (torch.OutOfMemoryError, MemoryError):
         raise OutOfMemory(spec.network) from None
-    except RuntimeError as error:
+    except Exception as error:
         if "DefaultCPUAllocator" in str(error):  # torch has no class for this
             raise OutOfMemory(spec.network) from None
-        raise
+        if not is_own(spec.architecture) or isinstance(error, EffdepthError):
+            raise
+        own = {str(file.path) for source in _SOURCES for file in source.files.values()}
+        places = [each for each in traceback.extract_tb(error.__traceback__) if each.filename in own]
+        place = f" in line {places[-1].lineno} of {Path(places[-1].filename).name}" if places else ""
+        raise EffdepthError(
+            f"{spec.network} fails{place}, on images of {SIDE}×{SIDE}: {type(error).__name__}: {error}"
+        ) from None
 
 
 def advance(

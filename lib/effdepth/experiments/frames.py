@@ -67,7 +67,8 @@ def run_row(
     `counts` says whether the claims' rules see it: a network on true labels must fit, and any other must not be dead.
     """
     facts = setting.facts if setting else NAMED.get(spec.dataset)
-    row = setting.columns if setting else {"data": facts.title if facts else "own", "grade": None, "epsilon": EPSILON}
+    row: dict[str, Any] = {"data": facts.title if facts else "own", "grade": None, "epsilon": EPSILON}
+    row |= setting.columns if setting else {}
     row |= settings_of(spec) | {"key": spec.key, "network": spec.network, "images": spec.images}
     row |= {"noise": spec.random_labels / spec.train_size if noise is None else noise}
     row |= {"grade": "no grade", "recipe": None} if spec.is_search else {}

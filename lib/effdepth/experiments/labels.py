@@ -17,7 +17,7 @@ _FORMS = {
 }
 # A recipe and an optimiser bring other values with them, so they come before those. A list of depths says the least.
 _FIRST = ("train_size", "recipe", "optimizer", "corrupted_epochs_share")
-_ORDER = (*_FIRST, *(name for name in NAMES if name not in (*_FIRST, "depths")), "depths")
+ORDER = (*_FIRST, *(name for name in NAMES if name not in (*_FIRST, "depths")), "depths")
 
 
 def _label(name: str, value: Any) -> str:
@@ -28,7 +28,7 @@ def _label(name: str, value: Any) -> str:
 
 def tell_apart(settings: Sequence[Setup]) -> None:
     """Extend equal labels by the parameters in which their settings differ."""
-    for name in _ORDER:
+    for name in ORDER:
         for label in dict.fromkeys(setting.label for setting in settings):
             alike = [setting for setting in settings if setting.label == label]
             values = [each.size if name == "train_size" else getattr(each.values, name) for each in alike]

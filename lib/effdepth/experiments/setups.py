@@ -64,6 +64,11 @@ class Setup:
         values = self.values
         require_some(noise, self.size, "The guess" if subset == "s1+s2" else "The noise level")
         epochs = max(1, round(values.epochs * epochs_share))
+        if values.warmup > epochs:
+            raise EffdepthError(
+                f"warmup is {values.warmup:,} epochs, and a run has only {epochs:,}, so it would never reach its "
+                "learning rate. Lower warmup, or raise epochs."
+            )
         # A shorter run has its schedule compressed. A longer one keeps it, and so continues the usual run.
         span, compression = min(epochs, values.epochs), min(epochs_share, 1)
         steps = [round(step * (span if step < 1 else compression)) for step in values.milestones]

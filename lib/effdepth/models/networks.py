@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, get_args
 
+import torch
 from torch import Tensor, nn
 
 from effdepth.data.images import SIDE
@@ -29,13 +30,28 @@ class Network(nn.Module):
             else import_module(f"effdepth.models.architectures.{architecture}").build
         )
         built = build(depth, width, in_channels)
-        if not (isinstance(built, tuple) and len(built) == 3 and len(built[1]) == depth):
+        if not (isinstance(built, tuple | list) and len(built) == 3 and len(built[1]) == depth):
             raise EffdepthError(
                 f"{architecture} must return a stem, a list of {depth} blocks and a number of features."
             )
         self.stem, blocks, features = built
         self.blocks = nn.Sequential(*blocks)
         self.head = nn.Linear(features, classes)
+        if is_own:
+            self._try_out(in_channels)
+
+    @torch.no_grad()
+    def _try_out(self, in_channels: int) -> None:
+        """One pass gives any lazy layers their weights, and shows whether the parts fit together."""
+        modes = {module: module.training for module in self.modules()}
+        count = self.eval().blocks(self.stem(torch.zeros(2, in_channels, SIDE, SIDE))).flatten(1).shape[1]
+        for module, mode in modes.items():
+            module.training = mode
+        if count != self.head.in_features:
+            raise EffdepthError(
+                f"{self.architecture.partition('@')[0]} says that its head gets {self.head.in_features:,} features, "
+                f"but its last block gives {count:,} for an image of {in_channels}×{SIDE}×{SIDE}. Return that number."
+            )
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.blocks(self.stem(x)).flatten(1))

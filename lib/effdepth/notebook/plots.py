@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
@@ -106,10 +107,10 @@ def by_layer(
     """A panel for each probe, with a line for each network that runs over its layers."""
     networks, tolerances = final.groupby(titles(final), sort=False), {*tolerances, *final["epsilon"]}
     figure, axes = panels(len(probes), 2, 3 + 2.5 / len(probes), 3.6)
-    colours = ScalarMappable(Normalize(0, max(1, len(networks) - 0.7)), palette)
+    colours = plt.get_cmap(palette)(np.linspace(0, 0.92, len(networks)))  # the very lightest is hard to see
     for ax, probe in zip(axes, probes, strict=True):
         for number, (title, rows) in enumerate(networks):
-            ax.plot(rows.groupby("layer")[probe].mean(), "o-", color=colours.to_rgba(number), label=title)
+            ax.plot(rows.groupby("layer")[probe].mean(), "o-", color=colours[number], label=title)
         _probe_axis(ax, final[[probe]], probe, tolerances)
         ax.set_xlabel("layer")
     figure.legend(handles=axes[0].lines[: len(networks)], loc="outside right center", fontsize="small")

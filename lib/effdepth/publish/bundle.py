@@ -40,7 +40,9 @@ def _parameters(name: str, entries: list[dict[str, Any]]) -> Iterator[tuple[str,
             entry["dataset"] = f"data/{facts.fingerprint}{FACTS_ENDING}"
             yield entry["dataset"], json.dumps(asdict(facts)).encode()
         if own.is_own(architecture := entry.get("architecture", "")):
-            yield f"code/{architecture.partition(':')[0]}.py.txt", own.source_of(architecture).code
+            yield from (
+                (f"code/{module}.py.txt", file.code) for module, file in own.source_of(architecture).files.items()
+            )
     yield name, yaml.safe_dump(as_parameters(entries), sort_keys=False).encode()
 
 

@@ -156,7 +156,7 @@ def execute_all(
     failures = []
     with kernel_pool(jobs) as submit:
         for future in as_they_end(
-            [submit(partial(execute, **variables), *item, profile, folders) for item in parameters.items()]
+            [submit(partial(execute, *item, profile, folders, **variables)) for item in parameters.items()]
         ):
             try:
                 done(future.result())

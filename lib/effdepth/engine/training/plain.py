@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 from effdepth.data.sampling import weights_seed
 from effdepth.engine.training.trainer import BETA_2, MOMENTUM_PREFIX, SQUARE_PREFIX, STEPS, Walk
 from effdepth.models.networks import Network
+from effdepth.models.own import is_own
 from effdepth.spec import Optimizer, Spec
 
 _GLOBAL_GENERATOR = threading.Lock()  # torch initialises modules from it, and a Dask worker has threads
@@ -59,12 +60,20 @@ def _optimiser(spec: Spec, network: Network) -> torch.optim.Optimizer:
     return kind(network.parameters(), betas=(spec.momentum, BETA_2), weight_decay=spec.weight_decay, fused=True)
 
 
+def _for_grey_images(spec: Spec, state: dict[str, Tensor], classes: int) -> Network | None:
+    """A state doesn't say whether its images are grey or in colour, but its shapes do."""
+    try:
+        network = initial_network(spec, 1, classes)
+    except (RuntimeError, ValueError):  # a user's own network may be made for colour only
+        return None
+    fits = all(name not in state or state[name].shape == each.shape for name, each in _weights(network).items())
+    return network if fits else None
+
+
 def restore(spec: Spec, state: dict[str, Tensor]) -> Network:
     """The network that a state describes, on the state's device."""
     classes = len(state["head.bias"])
-    network = initial_network(spec, 1, classes)
-    if any(name in state and state[name].shape != each.shape for name, each in _weights(network).items()):
-        network = initial_network(spec, 3, classes)  # images are grey or in colour
+    network = _for_grey_images(spec, state, classes) or initial_network(spec, 3, classes)
     network.to(state["head.bias"].device, state["head.bias"].dtype)
     state = {"head.weight": torch.zeros_like(network.head.weight)} | state  # a witness has none
     network.load_state_dict({name: state[name] for name in _weights(network)}, strict=False)
@@ -82,7 +91,8 @@ class PlainTrainer:
         self.head_gradients = states[0]["head.bias"].new_zeros(len(states))
         for state in states:
             network = restore(spec, state)
-            network.to(memory_format=torch.channels_last)
+            if not is_own(spec.architecture):  # whose code may count on the usual layout, as `view` does
+                network.to(memory_format=torch.channels_last)
             optimiser = _optimiser(spec, network)
             for name, weight in network.named_parameters():
                 for part, prefix in self._moments.items():

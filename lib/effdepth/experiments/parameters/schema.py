@@ -103,14 +103,18 @@ def _one_kind(milestones: tuple[float, ...]) -> tuple[float, ...]:
     return milestones
 
 
+def require_no_decimal_comma(text: str) -> None:
+    if re.search(r"(^|[;\s])0,\d+($|[;\s%\]]|, )|\[0,\d+, |\d,0\d|(?<![\d.])\d+,\d+\s*%", text):
+        raise EffdepthError(
+            "the comma may be a decimal mark: write decimals with a point, and a list as [0, 1] or 10%, 25%"
+        )
+
+
 def _items(value: Any) -> Any:
     """`3,5,8`, `3 5 8` and `[3, 5, 8]` are lists, and so is one number alone."""
     if not isinstance(value, str):
         return value if isinstance(value, list | tuple | range) else [value]
-    if re.search(r"(^|[;\s])0,\d+($|[;\s%])|\d,0\d|(?<![\d.])\d+,\d+\s*%", value):
-        raise EffdepthError(
-            "the comma may be a decimal mark: write decimals with a point, and a list as [0, 1] or 10%, 25%"
-        )
+    require_no_decimal_comma(value)
     text = re.sub(r"\s+%", "%", value.strip().strip("[]()"))
     return [] if text.lower() == "none" else re.findall(r"[^,;\s]+", text)
 

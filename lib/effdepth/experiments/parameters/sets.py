@@ -12,7 +12,7 @@ import yaml
 
 from effdepth.data.named import NAMED
 from effdepth.errors import EffdepthError
-from effdepth.experiments.parameters.schema import coerce
+from effdepth.experiments.parameters.schema import coerce, require_no_decimal_comma
 
 MOST_SETTINGS = 256
 _LARGEST = 200_000  # bytes of a file, and characters once its aliases are written out
@@ -123,6 +123,12 @@ def _parse(text: str, source: str) -> Any:
         if depth > 4:
             raise EffdepthError(f"{source}, line {node.start_mark.line + 1}: this is nested too deeply.")
         if isinstance(node, yaml.SequenceNode):
+            if node.flow_style and all(isinstance(item, yaml.ScalarNode) for item in node.value):
+                typed = text[node.start_mark.index : node.end_mark.index]  # YAML has split it at every comma
+                try:
+                    require_no_decimal_comma(typed)
+                except EffdepthError as error:
+                    raise EffdepthError(f"{source}, line {node.start_mark.line + 1}: in {typed}, {error}.") from None
             return [plain(item, depth + 1) for item in node.value]
         if isinstance(node, yaml.ScalarNode):
             return node.value
@@ -164,15 +170,21 @@ def combine(sets: Iterable[ParameterSet], names: Collection[str]) -> list[dict[s
     shared: dict[str, Any] = {}
     entries: list[dict[str, Any]] = [{}]
     for parameters in sets:
-        values = parameters.values
-        if "dataset" in values and values["dataset"] not in NAMED:
-            values = {"train_size": "all"} | values  # an earlier size was chosen for other data
-        shared |= values
-        entries = parameters.settings or [entry | values for entry in entries]
+        values, is_sized = parameters.values, "train_size" in {*parameters.values, *parameters.grid}
+
+        def whole(given: dict[str, Any], is_sized: bool = is_sized) -> dict[str, Any]:
+            """A user's own data is used whole. An earlier size was chosen for other data."""
+            is_own = "dataset" in given and given["dataset"] not in NAMED
+            return {"train_size": "all"} | given if is_own and not is_sized else given
+
+        shared |= (values := whole(values))
+        entries = [*map(whole, parameters.settings)] if parameters.settings else [entry | values for entry in entries]
         if grid := {name: each for name, each in parameters.grid.items() if name in names}:
             rests = list({repr(rest): rest for rest in (_without(entry, grid) for entry in entries)}.values())
             _require_few(len(rests) * math.prod(map(len, grid.values())), parameters.source)
-            entries = [rest | dict(zip(grid, each, strict=True)) for rest in rests for each in product(*grid.values())]
+            points = [dict(zip(grid, each, strict=True)) for each in product(*grid.values())]
+            is_sized = any("train_size" in entry for entry in parameters.settings or ())
+            entries = [rest | (point if is_sized else whole(point)) for rest in rests for point in points]
     return [{name: value for name, value in (shared | entry).items() if name in names} for entry in entries]
 
 
