@@ -1,39 +1,10 @@
+# conda brings Python, and pip all the rest, so that pyproject.toml is the one list of requirements.
 name: effdepth
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
-  - pytorch>=2.11  # conda takes a CUDA build where it finds a GPU; on a login node, set CONDA_OVERRIDE_CUDA
-  - torchvision>=0.26
-  - click
-  - cryptography
-  - dask-jobqueue
-  - distributed
-  - filelock
-  - furo
-  - ipykernel
-  - joblib
-  - jupyter
-  - matplotlib-base
-  - myst-nb
-  - numpy>=2
-  - pandas
-  - papermill
-  - pillow>=10.3
-  - platformdirs
-  - psutil
-  - pyarrow
-  - pydantic>=2.9
-  - pyyaml
-  - safetensors
-  - scipy
-  - seaborn
-  - six
-  - sphinx
-  - tabulate
-  - tqdm
+  - python=3.11
   - pip
   - pip:
-      - scrapbook  # conda-forge has none
-      - -e .
+      - -e .[cluster,jupyter]

@@ -8,6 +8,7 @@ import pytest
 import torch
 from helpers import ROOT, spec
 
+from effdepth import EffdepthError
 from effdepth.data.standard import read_sample
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
@@ -40,3 +41,9 @@ def test_a_released_archive_opens_and_its_checkpoint_resumes(release):
 
 def test_the_shipped_verdicts_and_answers():
     assert land.verdict_lines() == (REFERENCE / "verdicts.txt").read_text().splitlines()
+
+
+def test_a_result_that_release_688497b_exported_imports_and_names_the_version_that_repeats_it(effdepth):
+    assert "new records: 1" in effdepth("import", REFERENCE / "result-688497b.zip")[1]
+    with pytest.raises(EffdepthError, match=r"sums and the runs .* are in order.*effdepth 0\.2\.0"):
+        effdepth("verify", REFERENCE / "result-688497b.zip")

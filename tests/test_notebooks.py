@@ -23,7 +23,8 @@ from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.profiles import Profile
 from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import Executed
-from effdepth.store.runs import record_path
+from effdepth.publish.comparing import seals, shows_its_parameters
+from effdepth.store.runs import Store, record_path
 
 EXECUTED = Path("notebooks/executed/tiny")
 PROFILE = ("--profile", TINY)
@@ -252,11 +253,37 @@ def test_bare_papermill_stops_at_a_misspelt_parameter():
     assert not Path("out").exists()
 
 
-def test_the_site_of_changed_results_has_a_fresh_summary_and_says_which_record_it_lacks(original, effdepth):
+def test_a_site_holds_the_present_results_and_nothing_that_a_notebooks_text_asks_for(original, effdepth):
     for notebook_id in ("fig13", "summary_findings"):
         (path := path_of(Path("out"), notebook_id)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path_of(original, notebook_id), path)
-    assert effdepth("report", *PROFILE) == (0, "The report is out/report/tiny/index.html\n", "")
+    for name in ("gone.html", "files/gone/table.csv", ".nojekyll"):
+        (file := Path("out/report/tiny", name)).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("a private note")
+    (private := Path("private.txt").absolute()).write_text("a private note")
+    notebook, place = nbformat.read(path := path_of(Path("out"), "fig13"), 4), f"{'/..' * 12}{private}"
+    texts = [
+        f"```{{include}} {place}\n```",
+        f"> ~~~ &#123;literalinclude}} {place}\n> ~~~",
+        "```{raw} html\n<script>theirs()</script>\n```",
+    ]
+    texts += [f"![a]({place})", f"[a]({place})", f"<path:{place}>", "[a](javascript:theirs())"]
+    texts += ["$\\text{<script>theirs()</script>} \\href{javascript:theirs()}{a}$", "Malformed: $x^\\left($"]
+    forms = {"text/plain": "", "text/html": "<b onclick='theirs()'>bold</b><script>theirs()</script>"}
+    outputs = [
+        nbformat.v4.new_output("display_data", each)
+        for each in (forms, {"text/plain": "", "application/javascript": "theirs()"})
+    ]
+    notebook.cells += [*map(nbformat.v4.new_markdown_cell, texts), nbformat.v4.new_code_cell("1", outputs=outputs)]
+    nbformat.write(notebook, path)
+    assert effdepth("report", *PROFILE)[:2] == (0, "The report is out/report/tiny/index.html\n")
+    leaks = [
+        file.name for file in Path("out/report").rglob("*") if file.is_file() and b"private note" in file.read_bytes()
+    ]
+    assert (leaks, Path("out/report/tiny/files/gone").exists()) == ([".nojekyll"], False)
+    theirs = page("fig13_mlp_fashion_ncc")
+    assert not theirs.select("script, [onclick], [href^=javascript]")
+    assert ("x^\\left(" in theirs.text, theirs.b.text) == (True, "bold")
     assert "Missing, since not executed" in page("index").text
     assert "The store lacks the record" in page("runs/fig13_mlp_fashion_ncc").text
 
@@ -299,3 +326,58 @@ def test_networks_that_learn_nothing_crash_no_notebook_and_hold_no_claim(effdept
     effdepth("run", *kinds, *PROFILE, *pairs(learning_rate=1e-12, width=2, retries=0))
     given = all_verdicts(Executed.read(path_of(Path("out"), each)) for each in kinds)
     assert "holds" not in set(given["outcome"])
+
+
+def resealed(path, change):
+    """An edit by someone who also mends the notebook's own sums."""
+    change(notebook := nbformat.read(path, 4))
+    notebook.metadata["sha256"] |= seals(notebook, {})
+    nbformat.write(notebook, path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_true"),
+    [
+        ("epochs = 12", "epochs = 500", False),
+        ("epochs = 12\n", "", False),
+        ('"mnist-sample"', '"cifar10"', False),
+        ('"tiny"', '"paper"', False),
+        ("epochs = 12", "epochs = 12\nprint(1)", False),
+        ("epochs = 12", 'epochs = 12\nseeds = 1\ndevice = "cuda"', True),
+    ],
+)
+def test_the_parameters_that_a_notebook_shows_must_be_its_own(original, old, new, is_true):
+    notebook = nbformat.read(path_of(original, "fig10"), 4)
+    assert old in notebook.cells[2].source
+    notebook.cells[2].source = notebook.cells[2].source.replace(old, new)
+    experiment = Profile.find(str(TINY)).experiment(NOTEBOOKS["fig10"], Store(Path("nowhere")))
+    assert shows_its_parameters(notebook, "tiny", experiment) == is_true
+
+
+def test_verify_and_export_refuse_edited_and_missing_parts(out, effdepth):
+    def other_epochs(notebook):
+        notebook.cells[2].source = notebook.cells[2].source.replace("epochs = 12", "epochs = 500")
+
+    resealed(path_of(out, "fig06"), other_epochs)
+    notebook = nbformat.read(path_of(out, "fig10"), 4)
+    notebook.cells[3].outputs.append(nbformat.v4.new_output("stream", name="stderr", text="It reproduces."))
+    nbformat.write(notebook, path_of(out, "fig10"))
+    (out / "figures/tiny" / f"{NOTEBOOKS['fig10'].name}.pdf").write_bytes(b"another")
+    (out / "figures/tiny" / f"{NOTEBOOKS['fig06'].name}.pdf").unlink()
+    path_of(out, "fig12").unlink()
+    status, _, remarks = effdepth("verify", "fig06", "fig10", "fig12", *PROFILE)
+    told = ["shows other parameters", "ipynb was edited", "pdf that was edited", "lost its file", "notebook is missing"]
+    assert (status, [each for each in told if each not in remarks]) == (1, [])
+    with pytest.raises(EffdepthError, match="Nothing was exported"):
+        effdepth("export", "result.zip", "fig10", *PROFILE)
+    assert not Path("result.zip").exists()
+
+
+def test_no_command_runs_a_file_of_the_working_folder_or_writes_to_ipythons_history(tmp_path):
+    for name in ("random", "signal", "seaborn", "torch", "pyarrow", "PIL"):
+        Path(f"{name}.py").write_text("open('it ran', 'w').close()")
+    finished = command(
+        "run", "fig10", *PROFILE, "-p", "depths", 1, env=os.environ | {"IPYTHONDIR": str(tmp_path / "own")}
+    )
+    assert (finished.returncode, Path("it ran").exists()) == (0, False), finished.stderr
+    assert not list(tmp_path.glob("own/**/history.sqlite"))

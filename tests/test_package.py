@@ -84,6 +84,8 @@ def test_a_wheel_carries_all_that_a_recorded_figure_needs():
     finished = command("run", "fig13", "--profile", "cpu", cwd=folder, env=environment)
     assert "Nothing to train" in finished.stdout, finished.stderr
     assert command("verify", "fig13", "--profile", "cpu", cwd=folder, env=environment).returncode == 0
+    witnesses = command("verify", "--witnesses", cwd=folder, env=environment)
+    assert ("are not here" in witnesses.stderr, "FAILS" in witnesses.stdout) == (True, False)
 
 
 def replaced(text, old, new):

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -117,6 +118,20 @@ def test_an_archive_that_unpacks_to_too_much(effdepth):
         archive.writestr("runs/ab.json", bytes(65 * 2**20))
     with pytest.raises(EffdepthError, match="the limit for it is 64 MiB"):
         effdepth("import", "runs.zip")
+
+
+@pytest.mark.parametrize(("method", "flags"), [(zipfile.ZIP_BZIP2, 0), (zipfile.ZIP_LZMA, 0), (zipfile.ZIP_STORED, 1)])
+def test_an_archive_that_is_packed_otherwise_or_encrypted_is_not_unpacked(effdepth, method, flags):
+    with zipfile.ZipFile("runs.zip", "w", method) as archive:
+        archive.writestr("runs/ab.json", "{}")
+        archive.infolist()[0].flag_bits |= flags
+    shutil.copy("runs.zip", "arrays.npz")
+    for line in (
+        ["import", "runs.zip"],
+        *(["plan", "fig1", "-p", "dataset", name] for name in ("runs.zip", "arrays.npz")),
+    ):
+        with pytest.raises(EffdepthError, match="is encrypted, or packed in a way"):
+            effdepth(*line)
 
 
 @pytest.mark.parametrize(

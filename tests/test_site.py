@@ -12,6 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
+import effdepth
 from effdepth import __version__
 from effdepth.claims.verdicts import claims
 from effdepth.notebook.scraps import Executed
@@ -142,6 +143,7 @@ def test_a_claim_leads_to_its_rule_and_its_verdicts_and_then_to_the_code(reader)
 def test_table_two_has_p_and_the_printed_and_measured_values_on_one_screen(reader):
     reader.open(TABLE_2)
     table = "(//table[.//th[.='printed']])[1]"
+    assert reader.find(table).rect["y"] < 1100
     reader.click(f"{table}//th[.='p']")
     headings = [reader.sees(f"{table}//th[.='{name}']") for name in ("network", "p", "printed", "protocol", "bound")]
     assert len({heading.rect["y"] for heading in headings}) == 1
@@ -172,6 +174,24 @@ def test_search_finds_a_notebook_and_the_manual(reader):
     reader.driver.get(f"{(reader.site / 'search.html').as_uri()}?q=witness")
     for page in ("witnesses.html", "docs/witnesses.html"):
         assert reader.find(f"//ul[@class='search']//a[starts-with(@href, '{page}')]").text
+
+
+def test_search_finds_any_run_by_its_key(browser, site):
+    reader = Reader(browser, site, WIDTHS[0])
+    index = (site / "searchindex.js").read_text()
+    assert [key for key in effdepth.runs()["key"] if key not in index] == []
+    key = effdepth.runs("stress_test")["key"].iloc[-1]
+    browser.get(f"{(site / 'search.html').as_uri()}?q={key}")
+    reader.click(f"//ul[@class='search']//a[contains(@href, '#{key}')]")
+    reader.sees(f"//section[@id='{key}']/h2")
+
+
+@pytest.mark.parametrize("page", ["table1_bounds_by_depth", "table3_earlier_bounds"])
+def test_a_value_of_the_other_tables_leads_to_its_runs(browser, site, page):
+    (reader := Reader(browser, site, WIDTHS[0])).open(page)
+    reader.click("//table[.//th[.='printed']]//a[.='1.1']")
+    reader.sees("//section[h3[contains(., 'MNIST, CONV-')]]/h3")
+    reader.find("//section[h3[contains(., 'MNIST, CONV-')]]//a[contains(@class, 'key')]")
 
 
 def test_every_page_fits_and_shows_the_links_to_the_paper_and_the_rest(browser, site):

@@ -1,6 +1,7 @@
 """A study of one's own: other optimisers and networks, a grid, reading its runs, and sending its result."""
 
 import hashlib
+import json
 import math
 import pickle
 import shutil
@@ -275,3 +276,22 @@ def test_the_study_follows_architectures_and_draws_no_depth_for_a_network_that_n
     found = study_of(grid, lambda run: made_up(run, 3 if run.depth == 5 else None))
     assert found["varied"] == ["optimizer", "architecture", "depth"]
     assert set(zip(found["shown"]["depth"], found["shown"]["place"], strict=True)) == {(2, 6), (5, 3)}
+
+
+@pytest.mark.parametrize(
+    ("left_out", "added", "message"),
+    [
+        ("executed", {}, "lacks its executed notebook"),
+        ("runs/", {}, "lacks the record"),
+        ("\0", {"result/figures/tiny/more.csv": b"1"}, "none of its notebooks made"),
+    ],
+)
+def test_a_result_must_be_whole_even_with_its_sums_made_anew(study, effdepth, left_out, added, message):
+    with zipfile.ZipFile(study / "result.zip") as old, zipfile.ZipFile("edited.zip", "w") as new:
+        parts = {name: old.read(name) for name in old.namelist() if left_out not in name} | added
+        manifest = json.loads(parts.pop("result/manifest.json"))
+        manifest["sha256"] = {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()}
+        for name, content in (parts | {"result/manifest.json": json.dumps(manifest)}).items():
+            new.writestr(name, content)
+    with pytest.raises(EffdepthError, match=message):
+        effdepth("verify", "edited.zip")

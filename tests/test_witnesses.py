@@ -9,10 +9,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from helpers import made_up, play, settings, spec
+from helpers import MODULE, made_up, pairs, play, settings, spec
 from sklearn.neighbors import NearestCentroid
 
 import effdepth as package
+from effdepth import EffdepthError
 from effdepth.bounds.search import Search, rounds
 from effdepth.bounds.witnesses import check, count_errors
 from effdepth.data import sampling
@@ -184,6 +185,19 @@ def test_the_command_searches_exports_and_checks_without_a_trainer(effdepth):
     next(Path("home/weights").iterdir()).unlink()
     status, printed, _ = effdepth(*asked)
     assert (status, "its weights are missing" in printed) == (1, True)
+
+
+def test_one_witness_of_an_own_architecture_is_checked_by_its_key_once_it_is_named(effdepth):
+    Path("mine.py").write_text(MODULE)
+    given = pairs(architecture="mine:build", train_size=100, width=48, depths=1, guesses=0.05, epsilon=0.05)
+    effdepth("train", "witnesses", *given, *pairs(search_epochs=40), "--jobs", 1)
+    (key,) = Store(Path("out/store")).kept_keys()
+    with pytest.raises(EffdepthError, match="Add -p architecture mine:build"):
+        effdepth("verify", "--witnesses", "--key", key)
+    status, printed, _ = effdepth("verify", "--witnesses", "--key", key, *pairs(architecture="mine:build"))
+    assert (status, "will take about" in printed.splitlines()[0], printed.count("passes")) == (0, True, 1)
+    with pytest.raises(EffdepthError, match="is no witness"):
+        effdepth("verify", "--witnesses", "--key", package.runs("fig13")["key"][0])
 
 
 def bound(store, **changes):

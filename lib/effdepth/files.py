@@ -1,6 +1,7 @@
 """Where things are kept, and the one safe way to write them."""
 
 import os
+import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -55,6 +56,20 @@ def figures_folder(root: Path, profile: str) -> Path:
 def cache_folder() -> Path:
     """Where downloads' locks, decoded images and compiled kernels go, since a data folder may be read-only."""
     return Path(os.environ.get("EFFDEPTH_CACHE") or user_cache_path("effdepth"))
+
+
+def open_zip(source: Path) -> zipfile.ZipFile:
+    """A zip file whose members are stored or deflated. zipfile doesn't limit what the other methods unpack to."""
+    archive = zipfile.ZipFile(source)
+    for member in archive.infolist():
+        is_encrypted = member.flag_bits & 1
+        if is_encrypted or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            archive.close()
+            raise EffdepthError(
+                f"{member.filename} in {source} is encrypted, or packed in a way that effdepth doesn't read. "
+                "Pack it again as an ordinary zip file, with no password."
+            )
+    return archive
 
 
 def write_together(files: Mapping[Path, bytes], mode: int = 0o666) -> None:

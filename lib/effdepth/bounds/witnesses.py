@@ -1,5 +1,7 @@
 """Checking a witness from its weights and the data alone. Nothing here, or imported here, trains."""
 
+import time
+
 import numpy as np
 import torch
 
@@ -55,6 +57,19 @@ def count_errors(spec: Spec, weights: Weights, images: Images) -> int:
         own = distances.gather(1, labels[part, None])
         errors += int(((distances > own).sum(1) < images.classes - 1).sum())  # so a tie or a NaN is an error
     return errors
+
+
+@torch.no_grad()
+def seconds_to_check(spec: Spec, weights: Weights, images: Images) -> float:
+    """An estimate, from the time of one batch."""
+    network = _network(spec, weights, images.train_images.shape[1], images.classes).double()
+    inputs, times = torch.randn(_BATCH, *images.train_images.shape[1:], dtype=torch.float64), []
+    for _ in range(3):
+        began = time.perf_counter()
+        network.blocks(network.stem(inputs))
+        times.append(time.perf_counter() - began)
+    computed_twice = max(0, spec.images - _KEPT_BYTES / (8 * network.head.in_features))
+    return min(times) * (spec.images + computed_twice) / _BATCH
 
 
 def check(record: Record, weights: Weights, images: Images) -> tuple[int | None, list[str]]:

@@ -1,6 +1,7 @@
 """The `effdepth` command."""
 
 import io
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -11,6 +12,8 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
+    # Workers and kernels would otherwise look for modules in the working folder first, and run a random.py there.
+    os.environ["PYTHONSAFEPATH"] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a Windows pipe is cp1252, which has no ε
     for name in ("SIGTERM", "SIGHUP"):

@@ -87,12 +87,17 @@ def _for_json(verdicts: pd.DataFrame) -> pd.DataFrame:
 @click.option("--answers", "as_answers", is_flag=True, help="Print one answer for each claim, by default from cpu.")
 @click.option("--json", "as_json", is_flag=True, help="Print the verdicts, or the answers, as a JSON list.")
 @click.option("--witnesses", is_flag=True, help="Count each witness's errors again, from its weights and the data.")
+@click.option("--key", "keys", multiple=True, metavar="KEY", help="With --witnesses: check only this one.")
 @click.option("--run-code", is_flag=True, help="For FILE.zip: execute its own notebook, which may do anything.")
-def verify(as_answers: bool, as_json: bool, witnesses: bool, run_code: bool, **asked: Any) -> int:
+def verify(
+    as_answers: bool, as_json: bool, witnesses: bool, keys: tuple[str, ...], run_code: bool, **asked: Any
+) -> int:
     """Recompute the tables from the records, check the notebooks against them, and print the verdicts.
 
     In place of a notebook, give FILE.zip to check a result that `effdepth export` packed.
     """
+    if keys and not witnesses:
+        raise EffdepthError("--key chooses a witness. Add --witnesses, or leave it out.")
     if files := [name for name in asked["notebooks"] if name.lower().endswith(".zip")]:
         from effdepth.publish.bundle import verify_results
 
@@ -102,13 +107,16 @@ def verify(as_answers: bool, as_json: bool, witnesses: bool, run_code: bool, **a
     if witnesses:
         if as_answers or as_json:
             raise EffdepthError("--witnesses is a check of its own. Leave out --answers and --json.")
-        return check_witnesses(Request(**asked, default_profile="cpu"), is_whole=not asked["profile"])
+        return check_witnesses(Request(**asked, default_profile="cpu"), keys, is_whole=not asked["profile"])
     from effdepth.publish.verify import verify as compare
 
     request = Request(**asked, default_profile="cpu" if as_answers else "quick")
     found, problems = compare(
         request.named or list(NOTEBOOKS.values()), request.profile, request.overrides, request.folders
     )
+    if request.named and not as_answers:
+        absent = (each.notebook for each in found if each.path is None and each.notebook.experiment)
+        problems += [f"{each.id} is not executed with the profile {request.profile.name}." for each in absent]
     verdicts = pd.concat([each.verdicts for each in found], ignore_index=True)
     answered = answers(verdicts).drop(columns="notebooks")
     answered = answered[answered["claim"].isin(verdicts["claim"])]

@@ -15,6 +15,7 @@ from effdepth.data import levels, pictures
 from effdepth.data.limits import require_within
 from effdepth.data.reading import Reading, layout_bytes
 from effdepth.errors import EffdepthError
+from effdepth.files import open_zip
 from effdepth.wording import listed
 
 Pair = tuple[str, str]  # the names of images and of their labels
@@ -53,7 +54,7 @@ def _require_small_images(archive: zipfile.ZipFile, source: Path) -> None:
 def _load(source: Path) -> tuple[dict[Pair, tuple[np.ndarray, np.ndarray]], list[str]]:
     """The training arrays and any for testing, by name, and the names of all others."""
     try:
-        with zipfile.ZipFile(source) as archive:
+        with open_zip(source) as archive:
             require_within("bytes when unpacked", sum(info.file_size for info in archive.infolist()), source)
             _require_small_images(archive, source)
         with np.load(source, allow_pickle=False) as file:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from effdepth.data.limits import require_within
 from effdepth.errors import EffdepthError
+from effdepth.files import open_zip
 
 FORMATS = {"JPEG": ".jpg .jpeg .jpe .jfif", "PNG": ".png", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif .tiff"}
 FORMATS |= {"WEBP": ".webp", "PPM": ".ppm .pgm .pbm .pnm"}
@@ -62,7 +63,7 @@ def _entries(source: Path) -> Iterator[Entry]:
     elif tarfile.is_tarfile(source):
         yield from _in_tar(source)
     elif zipfile.is_zipfile(source):
-        with zipfile.ZipFile(source) as archive:
+        with open_zip(source) as archive:
             for info in archive.infolist():
                 if not info.filename.endswith(("/", "\\")):
                     yield Entry(info.filename.replace("\\", "/"), info.file_size, partial(archive.read, info))

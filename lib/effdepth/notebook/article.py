@@ -68,7 +68,7 @@ class Article:
         parameters = self._experiment.parameters()
         is_customised = not self._profile.file(self._notebook).exists()
         is_customised = is_customised or parameters != self._profile.experiment(self._notebook, store).parameters()
-        self._about: dict[str, Any] = {"profile": self._profile.name, "is_customised": is_customised}
+        self._about: dict[str, Any] = {"id": notebook_id, "profile": self._profile.name, "is_customised": is_customised}
         self._about |= {"parameters": parameters, "scale": "", "others": []}
         self._about["absent"] = len(self._experiment.absent) if is_partial else 0
         self._about |= {"figures": {}, "tables": {}, "findings": [], "contradicted": [], "rules": {}}

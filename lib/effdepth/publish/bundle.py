@@ -25,8 +25,9 @@ from effdepth.experiments.profiles import BUILT_IN, Profile
 from effdepth.files import Folders, executed_folder, figures_folder, write_atomically
 from effdepth.models import own
 from effdepth.notebook.scraps import Executed
-from effdepth.publish.verify import obstacle_to, result_root
+from effdepth.publish.verify import obstacle_to, result_root, verify
 from effdepth.store.archive import RESULT, import_runs, members
+from effdepth.store.record import Record
 from effdepth.store.runs import Store
 
 MANIFEST = f"{RESULT}/manifest.json"
@@ -88,6 +89,8 @@ def export_results(
     if target.exists():
         raise EffdepthError(f"{target} exists already. Choose another name, or remove it.")
     parts = dict(part for notebook in notebooks for part in _parts(notebook, profile, overrides, folders))
+    if problems := verify(notebooks, profile, overrides, folders)[1]:
+        raise EffdepthError("\n".join([*problems, "Nothing was exported, since the result doesn't verify."]))
     manifest = {"effdepth": __version__, "profile": profile.name, "notebooks": [each.name for each in notebooks]}
     sums = {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()}
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
@@ -108,12 +111,30 @@ def _unpack(source: Path, folder: Path) -> tuple[dict[str, Any], list[str]]:
         raise EffdepthError(f"{source} has runs, but no result. `effdepth export FILE.zip NOTEBOOK` packs one.")
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        stated, names = manifest["sha256"], [manifest["profile"], *manifest["notebooks"]]
+        stated, names = manifest["sha256"], [manifest["effdepth"], manifest["profile"], *manifest["notebooks"]]
         if not (manifest["notebooks"] and all(re.fullmatch(r"\w[^/\\:]*", name) for name in names)):
             raise ValueError
         return manifest, [name for name in sorted({*found, *stated}) if found.get(name) != stated.get(name)]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise EffdepthError(f"The manifest of {source} is damaged.") from error
+
+
+def _require_whole(source: Path, manifest: dict[str, Any], result: Path) -> None:
+    """It must hold its own notebooks and runs, or the package's would be checked in their place, and no stray file."""
+    packed = {name: content for name, content in members(source) if name.startswith("runs/")}
+    stems = set[str]()
+    for name in manifest["notebooks"]:
+        if not (path := executed_folder(result, manifest["profile"]) / f"{name}.ipynb").exists():
+            raise EffdepthError(f"{source} lacks its executed notebook {path.name}.")
+        executed = Executed.read(path)
+        stems |= {name, *executed.about["figures"], *executed.about["tables"], f"{executed.about['id']}_runs"}
+        for key, digest in executed.frame("runs")[["key", "digest"]].to_numpy():
+            if (part := f"runs/{key}.json") not in packed or Record.from_bytes(packed[part], part).digest != digest:
+                raise EffdepthError(f"{source} lacks the record of run {key} from which {path.name} was made.")
+    folders = executed_folder(result, manifest["profile"]), figures_folder(result, manifest["profile"])
+    for file in (*result.glob("figures/**/*.*"), *result.glob("notebooks/executed/**/*.*")):
+        if file.is_file() and (file.stem not in stems or file.parent not in folders):
+            raise EffdepthError(f"{source} holds {file.name}, which none of its notebooks made.")
 
 
 def _is_ours(path: Path) -> bool:
@@ -134,6 +155,12 @@ def verify_results(source: Path, run_code: bool, flags: Sequence[str]) -> int:
             weights, found = store.weights(record.key), record.ending and record.ending.found
             if found and found.weights_sha256 != (weights and weights.checksum):
                 raise EffdepthError(f"{source} lacks the weights that the search {record.key} recorded.")
+        if (version := manifest["effdepth"]) != __version__:
+            raise EffdepthError(
+                f"The sums and the runs of {source} are in order, but its tables are not checked: effdepth {version} "
+                f"exported it, and only that version can repeat it. `effdepth import` still takes its runs."
+            )
+        _require_whole(source, manifest, result)
         profile, status = manifest["profile"], 0
         (result / "profiles" / profile).mkdir(parents=True, exist_ok=True)
         for notebook in manifest["notebooks"]:

@@ -23,7 +23,7 @@ def _end_with(command: multiprocessing.process.BaseProcess) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _serve(connection_file: str, environment: dict[str, str]) -> None:
+def _serve(arguments: list[str], environment: dict[str, str]) -> None:
     from ipykernel.kernelapp import IPKernelApp
 
     os.setsid()
@@ -32,7 +32,7 @@ def _serve(connection_file: str, environment: dict[str, str]) -> None:
     os.environ.clear()
     os.environ.update(environment)
     threading.Thread(target=_end_with, args=[multiprocessing.parent_process()], daemon=True).start()
-    IPKernelApp.launch_instance(["-f", connection_file])
+    IPKernelApp.launch_instance(arguments)
 
 
 class _Fork:
@@ -40,10 +40,10 @@ class _Fork:
 
     stdin = stdout = stderr = None
 
-    def __init__(self, connection_file: str, environment: dict[str, str]) -> None:
+    def __init__(self, arguments: list[str], environment: dict[str, str]) -> None:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["effdepth.publish.preload"])
-        self.process = context.Process(target=_serve, args=(connection_file, environment))
+        self.process = context.Process(target=_serve, args=(arguments, environment))
         self.process.start()
 
     def poll(self) -> int | None:
@@ -57,7 +57,7 @@ class _Fork:
 
 class _Forking(LocalProvisioner):
     async def launch_kernel(self, cmd: list[str], **options: Any) -> Any:
-        self.process: Any = _Fork(cmd[cmd.index("-f") + 1], options["env"])
+        self.process: Any = _Fork(cmd[cmd.index("-f") :], options["env"])
         self.pid = self.pgid = self.process.process.pid
         return self.connection_info
 
@@ -71,6 +71,8 @@ def kernel_manager(environment: dict[str, str], scratch: Path) -> type[AsyncKern
                 self.transport, self.ip = "ipc", str(scratch / "k")  # kernels can't race for ports
                 if sys.platform == "linux":
                     self.provisioner = _Forking(parent=self, kernel_spec=self.kernel_spec)
+            arguments = [*options.get("extra_arguments", ()), "--InteractiveShellApp.ignore_cwd=True"]
+            options |= {"extra_arguments": arguments}  # so that no import finds a file of the working folder
             # What a cell prints is in the notebook. The kernel's own stream only has its shutdown chatter.
             await super().start_kernel(**options | {"env": environment, "stderr": subprocess.DEVNULL})
 

@@ -2,10 +2,8 @@
 
 import gc
 import os
-import sys
 from importlib import import_module
 
-sys.path[:] = filter(None, sys.path)  # or a user's own code.py would take the place of Python's
 os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")  # as a kernel does at its start
 for name in (
     "ipykernel.kernelapp",

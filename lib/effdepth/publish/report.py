@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,9 @@ def _write_notebooks(executed: Mapping[Notebook, Path], profile: Profile, folder
     present = [each.name for each in executed]
     for path in (path for notebook, path in executed.items() if notebook.experiment):
         for name in FILE.findall(path.read_text("utf-8")):
-            if (file := figures_folder(path.parents[3], profile.name) / Path(unquote(name)).name).is_file():
+            if (
+                file := figures_folder(path.parents[3], profile.name) / Path(unquote(name)).name
+            ).is_file() and not file.is_symlink():
                 write_atomically(folder / "files" / file.name, file.read_bytes())
                 present.append(name)
     for notebook, path in executed.items():
@@ -83,8 +85,19 @@ def _write_notebooks(executed: Mapping[Notebook, Path], profile: Profile, folder
         nbformat.write(page, folder / path.name)
     front = nbformat.read(executed[_FINDINGS], 4)
     front.cells = [cell for cell in front.cells if "front" in cell.metadata.get("tags", ())]
-    front.cells.append(nbformat.v4.new_markdown_cell(_contents(executed)))
-    nbformat.write(as_page(front, "What holds, and what doesn't", present, is_open=False), folder / "index.ipynb")
+    index = as_page(front, "What holds, and what doesn't", present, is_open=False)
+    index.cells.append(nbformat.v4.new_markdown_cell(_contents(executed)))
+    nbformat.write(index, folder / "index.ipynb")
+
+
+def _remove_others(site: Path, files: Collection[Path]) -> None:
+    """No page of an earlier result may stay. A hidden file at the top, such as .git, is the user's own."""
+    for top in (each for each in site.iterdir() if not each.name.startswith(".")):
+        for path in sorted([top, *(() if top.is_symlink() else top.rglob("*"))], reverse=True):
+            if path.is_symlink() or (path.is_file() and path not in files):
+                path.unlink()
+            elif path.is_dir() and not any(path.iterdir()):
+                path.rmdir()
 
 
 def write_report(profile: Profile, folders: Folders) -> Path:
@@ -108,4 +121,5 @@ def write_report(profile: Profile, folders: Folders) -> Path:
         files = {target / file.relative_to(built): file for file in built.rglob("*") if file.is_file()}
         files |= {target / "files" / path.name: path for path in executed.values()}
         write_together({place: file.read_bytes() for place, file in files.items()})
+    _remove_others(target, files)
     return target / "index.html"

@@ -1,5 +1,7 @@
 """Executing notebooks with papermill. A result replaces an earlier one only once it is whole."""
 
+import ast
+import json
 import logging
 import os
 import re
@@ -18,11 +20,13 @@ import nbformat
 import papermill
 from nbclient.exceptions import DeadKernelError
 
+from effdepth.data.named import NAMED
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import Notebook
 from effdepth.experiments.profiles import FOLDER_VARIABLE, Profile
 from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically, write_together
 from effdepth.notebook.markup import relink
+from effdepth.publish.comparing import seals
 from effdepth.publish.kernels import kernel_manager, kill_kernels
 
 _KEPT = ("tags", "mystnb")  # of a cell's metadata. The second may have a picture's alt text.
@@ -40,6 +44,11 @@ def _settled(outputs: list[nbformat.NotebookNode]) -> Iterator[nbformat.Notebook
                 yield nbformat.v4.new_output("stream", name=stream, text=text)
 
 
+def _without_path(assignment: re.Match[str]) -> str:
+    dataset = ast.literal_eval(assignment[2])
+    return assignment[1] + json.dumps(dataset if dataset in NAMED else Path(dataset).resolve().name, ensure_ascii=False)
+
+
 def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profile: Profile) -> None:
     """Drop times, paths and random ids, so that equal results are equal files, and links that lead nowhere."""
     neighbours = [notebook.name for notebook in profile.with_summaries()]
@@ -53,7 +62,7 @@ def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profil
         tags = cell.metadata.get("tags", [])
         cell.metadata = nbformat.from_dict({key: cell.metadata[key] for key in _KEPT if cell.metadata.get(key)})
         if "injected-parameters" in tags:  # of the path to a user's data, only its last part is for others to see
-            cell.source = re.sub(r'(dataset"?(?: =|:) ")[^"]*[/\\](?=[^"])', r"\1", cell.source)
+            cell.source = re.sub(r'(dataset"?(?: =|:) )("(?:[^"\\]|\\.)*")', _without_path, cell.source)
             cell.metadata["jupyter"] = {"source_hidden": True}
 
 
@@ -99,7 +108,10 @@ def execute_apart(
         ):
             raise EffdepthError(f"{notebook.name} stopped before its end, so its earlier result is kept.")
         _tidy(executed, source, profile)
-        return executed, {file.relative_to(stage): file.read_bytes() for file in stage.rglob("*.*")}
+        files = {file.relative_to(stage): file.read_bytes() for file in sorted(stage.rglob("*.*"))}
+    pictures = {file.name: content for file, content in files.items() if file.suffix in (".png", ".pdf")}
+    executed.metadata["sha256"] = seals(executed, pictures)
+    return executed, files
 
 
 def execute(
@@ -156,7 +168,10 @@ def execute_all(
     failures = []
     with kernel_pool(jobs) as submit:
         for future in as_they_end(
-            [submit(partial(execute, *item, profile, folders, **variables)) for item in parameters.items()]
+            [
+                submit(partial(execute, each, values, profile, folders, **variables))
+                for each, values in parameters.items()
+            ]
         ):
             try:
                 done(future.result())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import pandas as pd
 
 from effdepth.claims.verdicts import claims, not_run
@@ -15,11 +16,11 @@ from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
 from effdepth.experiments.experiment import Experiment
 from effdepth.experiments.parameters.sets import ParameterSet, as_parameters
 from effdepth.experiments.profiles import Profile
-from effdepth.files import BUNDLED, Folders, executed_folder
+from effdepth.files import BUNDLED, Folders, executed_folder, figures_folder
 from effdepth.notebook.article import PARTIAL_VARIABLE, REPLAY_VARIABLE
 from effdepth.notebook.scraps import Executed
 from effdepth.publish import readme
-from effdepth.publish.comparing import differences
+from effdepth.publish.comparing import differences, shows_its_parameters
 from effdepth.publish.runner import as_they_end, execute_apart, kernel_pool
 from effdepth.store.runs import Store
 
@@ -39,6 +40,14 @@ def result_root(notebook: Notebook, profile: Profile, folders: Folders) -> Path 
     """The folder with a notebook's executed copy: the user's own, or else the one that comes with the package."""
     roots = (folders.out, BUNDLED)
     return next((root for root in roots if (executed_folder(root, profile.name) / notebook.source.name).exists()), None)
+
+
+def _orphans(notebook: Notebook, profile: Profile, folders: Folders) -> list[str]:
+    """A result's files are no evidence without its notebook, and the package's copy must not answer for them."""
+    listing = figures_folder(folders.out, profile.name) / f"{notebook.id}_runs.csv"
+    if listing.exists() and result_root(notebook, profile, folders) != folders.out:
+        return [f"{listing.parent} has files of {notebook.id}, but its executed notebook is missing. Run it again."]
+    return []
 
 
 def _not_run(notebook: Notebook, experiment: Experiment | None, profile: Profile) -> pd.DataFrame:
@@ -95,6 +104,7 @@ def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSe
     is_partial = bool(kept and kept.about.get("absent"))
     experiment = profile.experiment(notebook, store, overrides, is_partial) if has_parameters else None
     checked, seen, obstacle = Checked(notebook, _not_run(notebook, experiment, profile)), [], None
+    checked.problems += _orphans(notebook, profile, folders)
     if not (experiment or (notebook.is_summary and root)):
         return checked
     try:
@@ -112,6 +122,8 @@ def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSe
         node, files = execute_apart(notebook, parameters, profile, folders, **variables)
         if root and not obstacle:
             checked.problems += [f"{path} {each}." for each in differences(path, root, node, files)]
+            if not shows_its_parameters(nbformat.read(path, 4), profile.name, experiment):
+                checked.problems.append(f"{path} shows other parameters than those that its results were made from.")
     except EffdepthError as error:
         checked.problems.append(str(error))
         return checked

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from effdepth.errors import EffdepthError
-from effdepth.files import write_atomically
+from effdepth.files import open_zip, write_atomically
 from effdepth.store.checkpoint import Checkpoint, Weights
 from effdepth.store.record import Record
 from effdepth.store.runs import Store
@@ -60,7 +60,7 @@ def export_runs(store: Store, target: Path, checkpoints: bool = False) -> Counte
 def members(source: Path) -> Iterator[tuple[str, bytes]]:
     """Each file of an archive, once its name and its size are known to be an export's."""
     try:
-        with zipfile.ZipFile(source) as archive:
+        with open_zip(source) as archive:
             for member in archive.infolist():
                 name, limit = member.filename, LARGEST_RECORD
                 if member.is_dir():

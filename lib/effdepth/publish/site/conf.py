@@ -22,3 +22,4 @@ suppress_warnings = ["mystnb.unknown_mime_type", "myst.header"]
 # A user's text stays text.
 smartquotes = False
 myst_disable_syntax = ["html_block", "html_inline", "myst_block_break", "myst_line_comment", "myst_role", "myst_target"]
+myst_disable_syntax += ["front_matter", "image"]  # an image could be any file of this machine

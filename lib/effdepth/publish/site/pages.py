@@ -1,16 +1,20 @@
 """The site's sources: executed notebooks and Markdown, in the form in which MyST shows them as Jupyter does."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 from urllib.parse import unquote
 
+import nh3
 from myst_parser.mdit_to_docutils.base import default_slugify
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from effdepth.notebook.markup import relink
 
 FILE = re.compile(r"\[(?:PDF|CSV)\]\(\.\./\.\./\.\./figures/[^/]+/([^/()]+)\)")  # as `captioned` links to it
+# MyST runs a fence that names a directive, as ```{include} does. Its brace may also be written as an entity or escaped.
+_DIRECTIVE = re.compile(r"(```|~~~)(?=[^\S\n]*[{&\\])")
 _IN_SIGHT = {"derivation", "rule"}
 
 
@@ -18,7 +22,18 @@ def as_myst(markdown: str, present: Collection[str]) -> str:
     """Only the notebooks and files that are `present` keep their links. MyST names headings otherwise than Jupyter."""
     text = relink(markdown, present).replace("<span>$</span>", r"\$")
     text = FILE.sub(lambda link: f"{link[0][:5]}(files/{link[1]})" if link[1] in present else "", text)
-    return re.sub(r"(\]\([\w./]+\.ipynb#)([\w%.~-]+)", lambda link: link[1] + default_slugify(unquote(link[2])), text)
+    text = re.sub(r"(\]\([\w./]+\.ipynb#)([\w%.~-]+)", lambda link: link[1] + default_slugify(unquote(link[2])), text)
+    return _DIRECTIVE.sub(r"\1text ", text)
+
+
+def _inert(data: Mapping[str, Any]) -> dict[str, str]:
+    """Of an output's forms, those that can run nothing and fetch nothing."""
+    kept = {kind: data[kind] for kind in ("image/png", "text/plain") if kind in data}
+    if "text/html" in data:
+        kept["text/html"] = nh3.clean(
+            data["text/html"], tags=nh3.ALLOWED_TAGS - {"img"}, allowed_classes={"table": {"dataframe"}}
+        )
+    return kept
 
 
 def _cells(cell: NotebookNode, is_open: bool) -> Iterator[NotebookNode]:
@@ -34,8 +49,10 @@ def _cells(cell: NotebookNode, is_open: bool) -> Iterator[NotebookNode]:
             yield new_markdown_cell(data["text/markdown"])
         elif "text/plain" in data:  # a glued frame has none
             alt = output.get("metadata", {}).get("image/png", {}).get("alt", "A picture drawn by the code above.")
-            look = {"tags": ["remove-input"], "mystnb": cell.metadata.get("mystnb", {"image": {"alt": alt}})}
-            yield new_code_cell("...", outputs=[output], metadata=look)  # MyST skips a cell without any code
+            alt = cell.metadata.get("mystnb", {}).get("image", {}).get("alt", alt)
+            look = {"tags": ["remove-input"], "mystnb": {"image": {"alt": str(alt)}}}
+            shown = new_output("display_data", _inert(data)) if "data" in output else output
+            yield new_code_cell("...", outputs=[shown], metadata=look)  # MyST skips a cell without any code
 
 
 def as_page(executed: NotebookNode, title: str, present: Collection[str], is_open: bool) -> NotebookNode:
