@@ -215,6 +215,20 @@ def test_the_counter_example_refutes_proposition_three_only_with_its_contrived_l
     assert found[0].number == 0.075
 
 
+@pytest.mark.parametrize(("guess", "bound"), [(0.05, 0.075), (0.002, 1.003)])
+def test_the_second_counter_example_breaks_the_repair_unless_the_noise_is_within_epsilon(guess, bound):
+    names = {
+        "article": Silent(None),
+        "random": np.random.default_rng(0),
+        "GUESS": guess,
+        "ALPHA": 0.5,
+        "EPSILON": 0.005,
+    }
+    cells = [cell.source for cell in nbformat.read(NOTEBOOKS["theory"].source, 4).cells]
+    exec(cells[2].partition("article = ")[0] + next(cell for cell in cells if "def second_draw" in cell), names)
+    assert names["second_example"][["bound", "test error", "δ¹"]].tolist() == pytest.approx([bound, 1 / 3, 0])
+
+
 @pytest.mark.parametrize(
     ("claim", "decide"),
     [
