@@ -95,7 +95,7 @@ def test_a_dead_run_is_marked_and_every_curve_is_within_its_axis(store):
     play(sweep, lambda run: made_up(run, train_error=0.9 * bool(run.random_labels)))
     final = sweep.final_layers.assign(ncc_test_error=sweep.final_layers["fits"].map({True: 0.02, False: 0.9}))
     train, test = plots.by_layer(final, ["ncc_train_error", "ncc_test_error"], "viridis", [0.02]).axes
-    assert [line.get_label() for line in test.lines] == ["0% noise", "50% noise (dead)"]
+    assert [line.get_label() for line in test.lines] == ["0% noise", "50% noise\n(dead)"]
     assert test.get_ylim()[0] < 0.02 < 0.9 < test.get_ylim()[1]
     assert sorted(line.get_ydata()[0] for line in train.lines[2:]) == [0.005, 0.02]
 

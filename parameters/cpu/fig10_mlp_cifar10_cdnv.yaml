@@ -1,9 +1,11 @@
-# Figure 10: the paper's MLP-L-300 on CIFAR-10, for the first 200 of its 500 epochs.
+# Figure 10: the runs of Figure 9.
 profile: cpu
 dataset: cifar10
 train_size: all
 architecture: mlp
 width: 300
-depths: [3, 5, 8, 12, 16]
-epochs: 200
+depths: [8]
+recipe: code
+augmentation: none
+epochs: 220
 measure_every: 10

@@ -39,7 +39,7 @@ def titles(layers: pd.DataFrame) -> pd.Series:
     if layers["noise"].any():
         parts.append((100 * layers["noise"]).map("{:g}% noise".format))
     title = parts[0].str.cat(parts[1:], sep=", ") if parts[1:] else parts[0]
-    return wrapped(title.where(layers["fits"], title + " (" + layers["status"] + ")"))
+    return wrapped(title) + ("\n(" + layers["status"] + ")").where(~layers["fits"], "")
 
 
 def log_axis(ax: Axes, low: float, high: float) -> None:
@@ -82,7 +82,10 @@ def _probe_axis(ax: Axes, values: pd.DataFrame, probe: str, tolerances: Iterable
 def over_epochs(
     layers: pd.DataFrame, probes: Sequence[str], palette: str | Colormap, tolerances: Iterable[float] = ()
 ) -> Figure:
-    """A panel for each network and probe, with a curve for each layer. The network's own error is dashed."""
+    """A panel for each network and probe, with a curve for each layer. The network's own error is dashed.
+
+    The networks that fit share their axes.
+    """
     networks, tolerances = layers.groupby(titles(layers), sort=False), {*tolerances, *layers["epsilon"]}
     figure, axes = panels(len(networks) * len(probes), 4, 2.1, 2.2)
     colours = ScalarMappable(Normalize(1, max(2, layers["layer"].max())), palette)
@@ -95,7 +98,8 @@ def over_epochs(
             own = [_OWN_ERRORS[probe]] if probe in _OWN_ERRORS else []
             for column in own:
                 ax.plot(rows.groupby("epoch")[column].mean(), "k--", lw=1)
-            _probe_axis(ax, layers[[probe, *own]], probe, tolerances)
+            sharing = layers[layers["fits"]] if rows["fits"].all() else rows  # a failure would squeeze the others
+            _probe_axis(ax, sharing[[probe, *own]], probe, tolerances)
             ax.set(title=title, xlabel="epoch")
     figure.colorbar(colours, ax=axes[:4], label="layer", ticks=MaxNLocator(6, integer=True), aspect=14, pad=0.01)
     return figure
