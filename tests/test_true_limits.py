@@ -39,6 +39,11 @@ class Redrawing(data.Sampler):
         return iter(torch.randint(90, (900,)).tolist())
 
 
+class Buckets:
+    def __iter__(self):
+        return iter(np.random.default_rng().permutation(90).reshape(2, 45))
+
+
 LOADERS = {
     "drop_last": lambda own: DataLoader(own, 64, drop_last=True),
     "shuffled": lambda own: DataLoader(own, 64, shuffle=True, drop_last=True),
@@ -47,6 +52,7 @@ LOADERS = {
     "a shard": lambda own: DataLoader(own, 64, sampler=data.DistributedSampler(own, 4, 0)),
     "a sampler of one's own": lambda own: DataLoader(own, 64, sampler=Redrawing()),
     "batches that overlap": lambda own: DataLoader(own, batch_sampler=[range(60), range(30, 90)]),
+    "random batches": lambda own: DataLoader(own, batch_sampler=Buckets()),
     "whole batches": lambda own: DataLoader(own, None, sampler=data.BatchSampler(range(90), 64, True)),
 }
 

@@ -94,9 +94,9 @@ def certify(
         with random_states_kept():  # so that the hold-out set's draws have nothing to do with the training set's
             seen: list[np.ndarray] = []
             heads = Heads(model, train, layers, pool, unpack, lambda inputs: seen.append(fingerprints(inputs)))
-            _require_repeatable(train := settled(train), model, unpack, seen[0])
+            _require_repeatable(heads.train, model, unpack, seen[0])
         held_out, predicted = _predictions(uncompiled(model), heads, holdout := settled(holdout), unpack)
-        is_shared, is_copy = repeats(train, np.concatenate(seen), holdout, held_out)
+        is_shared, is_copy = repeats(heads.train, np.concatenate(seen), holdout, held_out)
     if is_shared.any():
         shared = counted(int(is_shared.sum()), "hold-out input")
         _LOG.warning("The training set also has %s. Each counts as a mistake, which keeps the limits true.", shared)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from effdepth.probes.batches import Inputs, Unpack, batches, peeked
+from effdepth.probes.batches import Inputs, Unpack, batches, peeked, settled
 from effdepth.probes.borrowing import random_states_kept, scores_in
 from effdepth.probes.nearest_centre import Moments, accumulate, require_finite
 from effdepth.probes.pooling import Pool
@@ -52,11 +52,15 @@ class NearestMean(nn.Module):
         super().__setstate__(state)
 
 
-def seeded_pass(train: Any, model: nn.Module, unpack: Unpack | None) -> Iterator[tuple[Inputs, list[Any]]]:
-    """A pass in which any random augmentation is the same each time. The model must be `borrowed`."""
+def _seed() -> None:
     random.seed(_SEED)
     np.random.seed(_SEED)
     torch.default_generator.manual_seed(_SEED)
+
+
+def seeded_pass(train: Any, model: nn.Module, unpack: Unpack | None) -> Iterator[tuple[Inputs, list[Any]]]:
+    """A pass in which any random augmentation is the same each time. The model must be `borrowed`."""
+    _seed()
     return batches(train, model, unpack)
 
 
@@ -87,7 +91,9 @@ class Heads:
         unpack: Unpack | None,
         see: Callable[[Inputs], object] = lambda _: None,
     ) -> None:
-        self.example, one_pass = peeked(seeded_pass(train, model, unpack))
+        _seed()  # a sampler may draw its batches at random
+        self.train = settled(train)
+        self.example, one_pass = peeked(seeded_pass(self.train, model, unpack))
         with random_states_kept():  # or the augmentation would depend on which layers are asked for
             self.taps = Taps(model, layers, pool, self.example)
             self.needs = Needs(uncompiled(model), self.taps, self.example)
