@@ -134,7 +134,7 @@ def to_latex(table: pd.DataFrame, missing: str = "") -> str:
     def line(cells: Iterable[str], width: int) -> str:
         return " & ".join(_latex_cell(cell, width, side) for cell, side in zip(cells, sides, strict=True)) + r" \\"
 
-    opening = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\small\setlength{\tabcolsep}{3pt}%"
+    opening = r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\small\tabcolsep=3pt%"
     head = [rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", line(table.columns, 8), r"\midrule"]
     return "\n".join(
         [opening, *head, *(line(row, 24) for row in _rows(table, missing)), r"\bottomrule", "\\end{tabular}}\n"]

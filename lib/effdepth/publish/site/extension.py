@@ -73,8 +73,9 @@ def _pages_of_runs(app: Sphinx) -> Iterator[tuple[str, dict[str, Any], str]]:
         searched = new_document(name)  # the search then finds each run by its key, as it finds a heading
         for key in ("", *(run["key"] for run in runs)):
             searched += nodes.section("", nodes.title(text=key), ids=[key])
-        app.env.all_docs[f"runs/{name}"] = 0  # or it would be dropped from the index, as a page without a source
-        app.builder.indexer.feed(f"runs/{name}", "", f"Runs of {context['heading']}", searched)  # type: ignore[attr-defined]
+        page, title = f"runs/{name}", f"Runs of {context['heading']}"
+        app.env.all_docs[page], app.env.titles[page] = 0, nodes.title(text=title)  # Sphinx indexes only pages it knows
+        app.builder.indexer.feed(page, "", title, searched)  # type: ignore[attr-defined]
 
 
 def setup(app: Sphinx) -> None:
