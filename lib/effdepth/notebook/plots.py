@@ -92,15 +92,16 @@ def over_epochs(
     for number, (title, rows) in enumerate(networks):
         for ax, probe in zip(axes[number * len(probes) :], probes, strict=False):
             curves = rows.groupby(["layer", "epoch"])[probe].mean()
-            marker = "o" if rows["epoch"].nunique() == 1 else ""
             for layer in rows["layer"].unique():
+                marker = "o" if curves[layer].count() == 1 else ""  # a line through one point can't be seen
                 ax.plot(curves[layer], color=colours.to_rgba(layer), marker=marker)
             own = [_OWN_ERRORS[probe]] if probe in _OWN_ERRORS else []
             for column in own:
                 ax.plot(rows.groupby("epoch")[column].mean(), "k--", lw=1)
             sharing = layers[layers["fits"]] if rows["fits"].all() else rows  # a failure would squeeze the others
             _probe_axis(ax, sharing[[probe, *own]], probe, tolerances)
-            ax.set(title=title, xlabel="epoch")
+            ax.set(title=title, xlabel="epoch", xlim=(0, 1.04 * rows["epoch"].max()))
+            ax.locator_params("x", nbins=3, steps=[1, 2, 5, 10])
     figure.colorbar(colours, ax=axes[:4], label="layer", ticks=MaxNLocator(6, integer=True), aspect=14, pad=0.01)
     return figure
 
