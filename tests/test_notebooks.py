@@ -34,7 +34,9 @@ IN_PROFILE = [notebook for notebook in NOTEBOOKS.values() if notebook.id != "tut
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("my résults {1}")
-    finished = command("run", *PROFILE, "--jobs", 2, cwd=folder)
+    for name in ("random", "signal", "seaborn", "torch", "pyarrow", "PIL"):
+        (folder / f"{name}.py").write_text("open('it ran', 'w').close()")
+    finished = command("run", *PROFILE, "--jobs", 2, cwd=folder, env=os.environ | {"IPYTHONDIR": str(folder / "own")})
     assert finished.returncode == 0, finished.stderr
     assert finished.stdout.splitlines()[-1] == f"The summary is out/{EXECUTED}/summary_findings.ipynb"
     assert re.search(r"Training.* left|Training 100%", finished.stderr)
@@ -145,25 +147,20 @@ def test_verify_names_an_altered_record_and_the_cell_that_it_moves(out, effdepth
     assert "table2_bound_by_guess.ipynb disagrees with the records in cell" in remarks
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "message"),
-    [
-        ("figures/tiny/table2_bound_by_guess.csv", ",0.05,", ",0.06,", "table2_bound_by_guess.csv that disagrees"),
-        ("figures/tiny/table2_bound_by_guess.tex", "\n0.05 &", "\n0.06 &", "table2_bound_by_guess.tex that disagrees"),
-        (
-            f"{EXECUTED}/table2_bound_by_guess.ipynb",
-            "| 0.05 | MNIST sample",
-            "| 0.06 | MNIST sample",
-            "disagrees with the records in cell",
-        ),
-        (f"{EXECUTED}/table2_bound_by_guess.ipynb", "scrapbook", "scrap", "is damaged"),
-    ],
-)
-def test_verify_names_an_altered_file(out, effdepth, file, old, new, message):
-    (out / file).write_text((out / file).read_text().replace(old, new))
+def test_verify_names_each_altered_file(out, effdepth):
+    notebook = path_of(out, "table2")
+    edits = {
+        out / "figures/tiny/table2_bound_by_guess.csv": (",0.05,", ",0.06,", "guess.csv that disagrees"),
+        out / "figures/tiny/table2_bound_by_guess.tex": ("\n0.05 &", "\n0.06 &", "guess.tex that disagrees"),
+        notebook: ("| 0.05 | MNIST sample", "| 0.06 | MNIST sample", "disagrees with the records in cell"),
+    }
+    for file, (old, new, _) in edits.items():
+        file.write_text(file.read_text().replace(old, new))
     status, _, remarks = effdepth("verify", "table2", *PROFILE)
-    assert status == 1
-    assert message in remarks
+    assert (status, [message for *_, message in edits.values() if message not in remarks]) == (1, [])
+    notebook.write_text(notebook.read_text().replace("scrapbook", "scrap"))
+    status, _, remarks = effdepth("verify", "table2", *PROFILE)
+    assert (status, "is damaged" in remarks) == (1, True)
 
 
 def test_verify_notices_a_digit_changed_in_any_output(out, effdepth):
@@ -309,15 +306,15 @@ def test_own_data_with_a_hostile_name_and_runs_that_all_diverge(effdepth):
         effdepth("run", "fig01", *PROFILE, "-p", "learning_rate", "1e30")
 
 
-def test_the_gpu_profiles_notebooks_at_tiny_settings_and_a_partial_result(effdepth):
-    tiny = {"dataset": "mnist-sample", "train_size": 100, "width": 4, "epochs": 2, "splits": 2, "device": "cpu"}
-    effdepth("run", "--profile", "gpu", "--jobs", 2, *pairs(**tiny, depths=1, retries=0))
+def test_the_gpu_profile_at_tiny_settings_and_a_partial_result(effdepth):
+    """Its other notebooks draw as these do, and are executed with the tiny profile."""
+    tiny = ["--profile", "gpu", *pairs(dataset="mnist-sample", train_size=100, width=4, epochs=2, device="cpu")]
+    effdepth("run", "fig3", "fig6", "delta2", *tiny, "--jobs", 2, *pairs(depths=1, retries=0, splits=2))
     folder = Path("out/notebooks/executed/gpu")
-    assert {path.stem for path in folder.iterdir()} == {each.name for each in Profile.find("gpu").with_summaries()}
-    del tiny["splits"]
-    asked = ["fig1", "--profile", "gpu", *pairs(**tiny, depths="1,2", retries=0)]
+    assert len(list(folder.iterdir())) == 3
+    asked = ["fig6", *tiny, *pairs(depths="1,2", retries=0)]
     effdepth("run", *asked, "--minutes", 0)
-    assert "not shown: CONV-2-4." in shown(folder / NOTEBOOKS["fig01"].source.name)
+    assert "not shown: CONVRES-2-4." in shown(folder / NOTEBOOKS["fig06"].source.name)
     assert effdepth("verify", *asked)[0] == 0
 
 
@@ -358,26 +355,23 @@ def test_verify_and_export_refuse_edited_and_missing_parts(out, effdepth):
     def other_epochs(notebook):
         notebook.cells[2].source = notebook.cells[2].source.replace("epochs = 12", "epochs = 500")
 
-    resealed(path_of(out, "fig06"), other_epochs)
+    resealed(path_of(out, "fig10"), other_epochs)
     notebook = nbformat.read(path_of(out, "fig10"), 4)
     notebook.cells[3].outputs.append(nbformat.v4.new_output("stream", name="stderr", text="It reproduces."))
     nbformat.write(notebook, path_of(out, "fig10"))
     (out / "figures/tiny" / f"{NOTEBOOKS['fig10'].name}.pdf").write_bytes(b"another")
-    (out / "figures/tiny" / f"{NOTEBOOKS['fig06'].name}.pdf").unlink()
-    path_of(out, "fig12").unlink()
-    status, _, remarks = effdepth("verify", "fig06", "fig10", "fig12", *PROFILE)
-    told = ["shows other parameters", "ipynb was edited", "pdf that was edited", "lost its file", "notebook is missing"]
-    assert (status, [each for each in told if each not in remarks]) == (1, [])
-    with pytest.raises(EffdepthError, match="Nothing was exported"):
+    (out / "figures/tiny" / f"{NOTEBOOKS['fig10'].name}.png").unlink()
+    with pytest.raises(EffdepthError, match="Nothing was exported") as refusal:
         effdepth("export", "result.zip", "fig10", *PROFILE)
-    assert not Path("result.zip").exists()
+    told = ["shows other parameters", "ipynb was edited", "pdf that was edited", "lost its file"]
+    assert ([each for each in told if each not in str(refusal.value)], Path("result.zip").exists()) == ([], False)
+    path_of(out, "fig10").unlink()
+    shutil.rmtree(out / "store")
+    status, _, remarks = effdepth("verify", "fig10", *PROFILE)
+    assert (status, "notebook is missing" in remarks) == (1, True)
 
 
-def test_no_command_runs_a_file_of_the_working_folder_or_writes_to_ipythons_history(tmp_path):
-    for name in ("random", "signal", "seaborn", "torch", "pyarrow", "PIL"):
-        Path(f"{name}.py").write_text("open('it ran', 'w').close()")
-    finished = command(
-        "run", "fig10", *PROFILE, "-p", "depths", 1, env=os.environ | {"IPYTHONDIR": str(tmp_path / "own")}
-    )
-    assert (finished.returncode, Path("it ran").exists()) == (0, False), finished.stderr
-    assert not list(tmp_path.glob("own/**/history.sqlite"))
+def test_no_command_runs_a_file_of_the_working_folder_or_writes_to_ipythons_history(original):
+    assert not (original.parent / "it ran").exists()
+    assert (original.parent / "own/profile_default").is_dir()
+    assert not list(original.parent.glob("own/**/history.sqlite"))

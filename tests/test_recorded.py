@@ -45,7 +45,7 @@ def test_no_run_has_two_descriptions():
         experiment = profile.experiment(notebook, store())
         tables += [Executed.read(ROOT / "notebooks/executed/cpu" / notebook.source.name).frame("runs")]
         tables += [getattr(experiment, name) for name in ("runs", "searches") if hasattr(experiment, name)]
-    rows = pd.concat(tables).astype({"effective_depth": float})
+    rows = pd.concat(tables).astype({"effective_depth": "Float64"})
     assert rows.groupby("key")[["data", "network", "status", "grade"]].nunique().max(axis=None) == 1
     assert rows.groupby(["key", "epsilon"])["effective_depth"].nunique(dropna=False).max() == 1
     assert rows.query("status == 'fits'")["train_error"].max() <= 0.01

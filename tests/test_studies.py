@@ -174,9 +174,9 @@ def test_an_edited_table_fails_even_with_its_sum_mended(study):
 
 
 def test_a_notebook_that_came_in_the_archive_runs_only_on_request(study):
-    code = f"open({str(Path('ran').absolute())!r}, 'w'); runs = article".encode()
+    code = f"open({str(Path('ran').absolute())!r}, 'w'); study = article".encode()
     file = edited(
-        study, "notebooks/what_changes_the_depth.ipynb", lambda text: text.replace(b"runs = article", code), True
+        study, "notebooks/what_changes_the_depth.ipynb", lambda text: text.replace(b"study = article", code), True
     )
     assert ("--run-code" in command("verify", file).stderr, Path("ran").exists()) == (True, False)
     assert ("other text in cell" in command("verify", file, "--run-code").stderr, Path("ran").exists()) == (True, True)
