@@ -1,6 +1,6 @@
 # Table 1. On MNIST: the column that is a cell of Table 2; the depths, side by side on the first split; and one clean
-# network by the recipe of the authors' code. On Fashion-MNIST, and for both networks on CIFAR-10: one trial of the
-# first column.
+# network by the recipe of the authors' code. On Fashion-MNIST, and on CIFAR-10: one trial of the first column.
+# The last two entries are augmented and stop before the last drop in the rate, so they are stand-ins.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -20,6 +20,17 @@ settings:
   - {recipe: text, splits: 1, guesses: [0.1], depths: [10, 12, 15], attempted_trials: 0}
   - {recipe: code, splits: 1}
   - {dataset: fashion-mnist, width: 100, splits: 1, corruptions: 1, guesses: [0.2], attempted_trials: 0}
+  - dataset: cifar10
+    recipe: code
+    augmentation: none
+    epochs: 220
+    measure_every: 20
+    retries: 5
+    guesses: [0.4]
+    splits: 1
+    corruptions: 1
+    attempted_trials: 0
+    search_blocks: 8
   - dataset: cifar10
     width: 100
     depths: [16]

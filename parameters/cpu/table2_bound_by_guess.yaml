@@ -1,6 +1,6 @@
 # Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt.
-# Fashion-MNIST has one trial for each cell, which is only searched. So have CIFAR-10's two networks, by the recipe of
-# the authors' code, whose rotations are smaller.
+# Fashion-MNIST has one trial for each cell, which is only searched. So has CIFAR-10's "CONVRES-10-50", as the authors' code
+# computes it, which is CONV-10-50. The last two entries are augmented and stop before the last drop in the rate: stand-ins.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -27,6 +27,18 @@ settings:
     corruptions: 1
     once_corrupted: []
     attempted_trials: 0
+  - dataset: cifar10
+    recipe: code
+    augmentation: none
+    epochs: 220
+    measure_every: 20
+    retries: 5
+    guesses: [0.1, 0.4, 0.5]
+    splits: 1
+    corruptions: 1
+    once_corrupted: []
+    attempted_trials: 0
+    search_blocks: 8
   - dataset: cifar10
     width: 100
     depths: [16]
