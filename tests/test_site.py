@@ -109,7 +109,7 @@ def test_a_cell_of_table_two_leads_to_its_trials_and_their_runs(reader):
     cell = Executed.read(ROOT / f"notebooks/executed/cpu/{TABLE_2}.ipynb").frame("cells").iloc[2]
     reader.open(TABLE_2)
     reader.click(f"//table[.//th[.='printed']]//a[.='{cell['bound']:g}']")
-    section = f"//section[h3[contains(., '{cell['network']}, p = {cell['guess']:g},')]]"
+    section = f"//section[h3[starts-with(., '{cell['setting']}, p = {cell['guess']:g},')]]"
     reader.sees(f"{section}/h3")
     assert len(reader.driver.find_elements(By.XPATH, f"{section}//tbody/tr")) == cell["trials"]
     witness, clean, attempt = (reader.find(f"({section}//a[contains(@class, 'key')])[{at}]").text for at in (1, 2, 3))

@@ -123,7 +123,7 @@ runs = effdepth.runs(store="out/store").query("notebooks == ''")
 asked = {"architecture": "mine:build", "dataset": "private.npz"}
 layers = effdepth.layers("what_changes_the_depth", sys.argv[1], parameters=asked)
 ways = runs.drop_duplicates(["optimizer", "warmup"])
-print(len(ways), set(layers["warmup"]), set(layers["layer"]), "torch" in sys.modules)"""
+print(len(ways), set(layers["warmup"].tolist()), set(layers["layer"]), "torch" in sys.modules)"""
     assert (
         subprocess.check_output([sys.executable, "-c", script, TINY], cwd=study, text=True) == "4 {0, 2} {1, 2} False\n"
     )
