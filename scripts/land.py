@@ -61,9 +61,11 @@ def execute(store: Path) -> None:
         if status := invoke(["run", *names, *options]):
             sys.exit(status)
     abouts = {each.id: Executed.read(executed_path(each)).about for each in CPU.notebooks()}
-    stems = {name for at, about in abouts.items() for name in (*about["figures"], *about["tables"], f"{at}_runs")}
+    tables = [name for at, about in abouts.items() for name in (*about["tables"], f"{at}_runs")]
+    figures = [name for about in abouts.values() for name in about["figures"]]
+    stems = {".csv": tables, ".tex": tables, ".png": figures, ".pdf": figures}
     for file in figures_folder(BUNDLED, CPU.name).iterdir():
-        if file.stem not in stems:
+        if file.stem not in stems.get(file.suffix, ()):
             file.unlink()
 
 
