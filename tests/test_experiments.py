@@ -67,12 +67,13 @@ def test_a_clean_network_that_never_separates_forces_its_split_to_one(store):
 
     experiment = play(bound(store), outcome)
     assert {split for split, _, _ in second_stage(experiment)} == {1}
-    assert experiment.cells.loc[0, ["ones", "trials", "forced_splits"]].tolist() == [1, 2, 1]
+    assert experiment.cells.loc[0, ["ones", "trials", "never_separate"]].tolist() == [1, 2, 1]
 
 
 def test_diverged_attempts_do_not_lower_the_bound(store):
     experiment = play(bound(store), lambda run: made_up(run, 3, diverged=run.subset != "s1"))
-    assert experiment.cells.loc[0, ["ones", "trials", "diverged"]].tolist() == [2, 2, 6]
+    assert experiment.cells.loc[0, ["ones", "trials"]].tolist() == [2, 2]
+    assert experiment.runs["dead"].sum() == 6
 
 
 def test_a_diverged_run_is_counted_aloud_and_has_no_layers(store):
@@ -134,7 +135,7 @@ def test_measured_delta2_replaces_the_assumed_one(store):
     experiment = bound(store, guesses=[0.1, 0.3])
     experiment.delta2 = delta2
     cells = play(experiment, lambda run: made_up(run, 2)).cells
-    assert cells[["alpha", "delta2", "delta2_measured"]].to_numpy().tolist() == [[0.5, 0.5, True], [1, 0, False]]
+    assert cells[["alpha", "delta2"]].to_numpy().tolist() == [[0.5, 0.5], [1, 0]]
     assert cells["complete"][0] == pytest.approx(1 + 0.15 + 0.5 + 0.96032, abs=1e-5)
 
 

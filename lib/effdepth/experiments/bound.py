@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -18,36 +18,30 @@ from effdepth.store.record import Record
 
 _ON_SECOND_HALF = ["holdout_limit", "proof_step_error", "proof_step", "proof_step_later", "repaired_depth"]
 _TRIAL = ["setting", "depth", "reading", "guess", "split", "corruption"]
+CELL = ["setting", "dataset", "family", "network", "depth", "guess", "reading", "grade"]
 
 
-class Cell(NamedTuple):
-    """One value of the bound by the paper's protocol: a row of `Bound.cells`."""
-
-    setting: str
-    network: str
-    depth: int
-    reading: str
-    guess: float
-    ones: int  # F is ones over trials
-    trials: int
-    splits: int
-    tabulated: float
-    complete: float
-    alpha: float
-    delta2: float
-    delta2_measured: bool
-    at_its_best: float
-    low: float  # F's interval over the splits
-    high: float
-    ones_in_any_record: int  # as `ones`, but any recorded network on the same corrupted set counts
-    grade: str
-    holdout_limit: float  # the largest of the clean networks'
-    test_error: float
-    test_deviation: float
-    guessing_error: float
-    forced_splits: int  # those whose indicators are 1 because a clean network doesn't fit or never separates
-    diverged: int  # the dead runs, whether they diverged or learnt nothing
-    dataset: str
+def cells_of(trials: pd.DataFrame) -> pd.DataFrame:
+    """A row for each cell. `protocol` is F₀ + p, and `bound` is F + p, where all of the cell's trials were searched."""
+    cells = trials.groupby(CELL, sort=False, as_index=False).agg(
+        F0=("protocol", "mean"),
+        attempted=("protocol", "count"),
+        F=("indicator", "mean"),
+        ones=("indicator", "sum"),
+        trials=("indicator", "size"),
+        splits=("split", "nunique"),
+        searched=("searched", "all"),
+        never_separate=("blocks", lambda blocks: blocks.isna().sum()),
+        test_error=("test_error", "mean"),
+        holdout_limit=("holdout_limit", "max"),
+        alpha=("alpha", "first"),
+        delta2=("delta2", "first"),
+    )
+    cells["protocol"] = cells["F0"].astype(float) + cells["guess"]
+    given = cells[["F", "guess", "splits", "alpha", "delta2"]].to_numpy().tolist()
+    cells["complete"] = [terms.with_all_terms(*each) for each in given]
+    cells["at_its_best"] = [terms.at_its_best(*each) for each in given]
+    return cells.assign(bound=(cells["F"] + cells["guess"]).where(cells["searched"]))
 
 
 class Bound(BoundRuns):
@@ -101,50 +95,9 @@ class Bound(BoundRuns):
             if other and (self.only_seen is None or self.store.is_packaged(key) or other.digest in self.only_seen):
                 yield other
 
-    def _least_in_any_record(self, trial: Trial, tried: list[Spec]) -> tuple[float, Record] | None:
-        """The minimal depth is a minimum over all weights, so any network of this kind and width is evidence."""
-        if not tried:
-            return None
-        records = [*map(self.record, tried), *(each for each in self._on_same_set(tried[0]) if not each.spec.is_search)]
-        point, blocks = tried[0].probe_point, self._blocks(trial)
-        errors = [(min(each.ending.points[point].ncc_train_error[:blocks]), each) for each in records if each.ending]
-        return min(errors, key=lambda pair: pair[0], default=None)
-
     def seen_unasked(self) -> set[str]:
-        others = map(self.store.find, [*self.trials["any_key"].dropna(), *self.witnessed["witness"].dropna()])
+        others = map(self.store.find, self.witnessed["witness"].dropna())
         return super().seen_unasked() | {other.digest for other in others if other}
-
-    @cached_property
-    def trials(self) -> pd.DataFrame:
-        """A row for each indicator: its attempts' keys and least NCC error, and the least of any recorded network."""
-        rows = []
-        for trial in self._trials:
-            tried, outcome = self._play(trial)
-            row = dict(zip(_TRIAL, (trial.setting.label, *trial[1:]), strict=True))
-            row["network"] = trial.setting.values.network(trial.depth)
-            row |= {"blocks": self._blocks(trial), "indicator": outcome, "attempts": len(tried)}
-            row["diverged"] = sum(is_dead(self.record(spec), trial.setting.facts) for spec in tried)
-            row |= {"keys": " ".join(spec.key for spec in tried), "epsilon": trial.epsilon, "in_any_record": outcome}
-            if least := self._least_in_any_record(trial, tried):
-                error, record = least
-                row |= {"any_error": error, "any_key": record.key, "in_any_record": outcome or error <= trial.epsilon}
-            rows.append(row)
-        columns = [
-            "network",
-            "blocks",
-            "indicator",
-            "attempts",
-            "diverged",
-            "keys",
-            "epsilon",
-            "in_any_record",
-            "any_error",
-            "any_key",
-        ]
-        trials = pd.DataFrame(rows, columns=_TRIAL + columns).astype({"blocks": float, "any_error": float})
-        best = self.attempts.sort_values("ncc_error", kind="stable").drop_duplicates(_TRIAL)
-        best = best[[*_TRIAL, "ncc_error", "earlier_error", "train_error"]].rename(columns={"ncc_error": "least_error"})
-        return self._with_settings(trials.astype(best.dtypes[_TRIAL[1:]].to_dict()).merge(best, how="left"))
 
     @cached_property
     def searches(self) -> pd.DataFrame:
@@ -165,27 +118,37 @@ class Bound(BoundRuns):
     def witnessed(self) -> pd.DataFrame:
         """A row for each trial, attempted or not. `indicator` counts witnesses, and `protocol` SGD alone.
 
-        `keys`, `test_error` and `holdout_limit` are of its clean networks. α and δ² are as measured, or else 1 and 0.
+        `keys`, `test_error` and `holdout_limit` are of its clean networks, and `least_error`, `earlier_error` and
+        `train_error` of the attempt that came nearest. α and δ² are as measured, or else 1 and 0.
         """
         rows = []
         for trial in self._all_trials:
             setting, blocks, search = trial.setting, self._blocks(trial), self._search(trial)
-            protocol = self._play(trial)[1] if trial.is_attempted else None
+            tried, protocol = self._play(trial) if trial.is_attempted else ([], None)
             witness = self._witness(trial, blocks) if blocks else None
             network = setting.values.network(trial.depth)
             assumed = self._measured_delta2.get((setting.facts.fingerprint, network, trial.guess), (1.0, 0.0))
             asked = (network, blocks, setting.values.attempts, trial.is_searched, search and search.spec.key)
+            attempts = (len(tried), " ".join(spec.key for spec in tried) or None)
             outcome = (protocol, witness, bool(blocks is None or protocol or witness))
-            rows.append((setting.label, *trial[1:], *asked, *outcome, *assumed))
+            rows.append((setting.label, *trial[1:], *asked, *attempts, *outcome, *assumed))
         kinds = {"network": "str", "blocks": "Int64", "most_attempts": int, "searched": bool, "search": "str"}
-        kinds |= {"protocol": "boolean", "witness": "str", "indicator": bool, "alpha": float, "delta2": float}
-        trials = pd.DataFrame(rows, columns=[*_TRIAL, *kinds]).astype(kinds | self.trials.dtypes[_TRIAL].to_dict())
+        kinds |= {"attempts": int, "attempt_keys": "str", "protocol": "boolean", "witness": "str", "indicator": bool}
+        kinds |= {"alpha": float, "delta2": float}
+        trials = pd.DataFrame(rows, columns=[*_TRIAL, *kinds]).astype(kinds | self.attempts.dtypes[_TRIAL].to_dict())
         clean = self.clean.assign(**self.clean[["test_error", "holdout_limit"]].mask(self.clean["dead"]))
         splits = clean.groupby(["setting", "depth", "split"], as_index=False).agg(
             keys=("key", " ".join), test_error=("test_error", "mean"), holdout_limit=("holdout_limit", "max")
         )
-        attempted = self.trials[[*_TRIAL, "least_error", "train_error"]].assign(attempt_keys=self.trials["keys"])
-        return self._with_settings(trials.merge(splits, how="left").merge(attempted, how="left"))
+        best = self.attempts.sort_values("ncc_error", kind="stable").drop_duplicates(_TRIAL)
+        best = best[[*_TRIAL, "ncc_error", "earlier_error", "train_error"]].rename(columns={"ncc_error": "least_error"})
+        return self._with_settings(trials.merge(splits, how="left").merge(best, how="left"))
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """The rows of `witnessed` on which the protocol was run, with SGD's `indicator` and its attempts' `keys`."""
+        trials = self.witnessed.dropna(subset="protocol").reset_index(drop=True).astype({"blocks": float})
+        return trials.assign(indicator=trials["protocol"].astype(bool), keys=trials["attempt_keys"].fillna(""))
 
     @cached_property
     def attempt_curves(self) -> pd.DataFrame:
@@ -197,45 +160,9 @@ class Bound(BoundRuns):
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        """A row for each setting, depth, reading and p: the bound in its three forms, and the test error."""
-        settings, rows = {setting.label: setting for setting in self.settings}, []
-        for (label, depth, reading, guess), trials in self.trials.groupby(_TRIAL[:4], sort=False):
-            setting, first = settings[label], terms.first_term(trials["indicator"].tolist())
-            splits = trials["split"].nunique()
-            clean = self.clean[(self.clean["setting"] == label) & (self.clean["depth"] == depth)]
-            network, living = clean["network"].iloc[0], clean[~clean["dead"]]
-            measured = self._measured_delta2.get((setting.facts.fingerprint, network, guess))
-            alpha, delta2 = measured or (1.0, 0.0)
-            rows.append(
-                Cell(
-                    setting=label,
-                    network=network,
-                    depth=depth,
-                    reading=reading,
-                    guess=guess,
-                    ones=int(trials["indicator"].sum()),
-                    trials=len(trials),
-                    splits=splits,
-                    tabulated=terms.as_tabulated(first, guess),
-                    complete=terms.with_all_terms(first, guess, splits, alpha, delta2),
-                    alpha=alpha,
-                    delta2=delta2,
-                    delta2_measured=measured is not None,
-                    at_its_best=terms.at_its_best(first, guess, splits, alpha, delta2),
-                    low=terms.interval(first, splits)[0],
-                    high=terms.interval(first, splits)[1],
-                    ones_in_any_record=int(trials["in_any_record"].sum()),
-                    grade=setting.grade,
-                    holdout_limit=living["holdout_limit"].max(),
-                    test_error=living["test_error"].mean(),
-                    test_deviation=living["test_error"].std(),
-                    guessing_error=1 - 1 / setting.facts.classes,
-                    forced_splits=trials.loc[trials["blocks"].isna(), "split"].nunique(),
-                    diverged=int(trials["diverged"].sum() + clean["dead"].sum()),
-                    dataset=setting.facts.name,
-                )
-            )
-        return self._with_settings(pd.DataFrame(rows, columns=Cell._fields))
+        """A row for each value of the bound by the paper's protocol. `tabulated` is F₀ + p."""
+        cells = cells_of(self.trials).drop(columns=["bound", "searched"])
+        return self._with_settings(cells.rename(columns={"protocol": "tabulated"}))
 
 
 def _fewest_errors(record: Record, blocks: int) -> float:

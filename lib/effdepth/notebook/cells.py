@@ -1,4 +1,4 @@
-"""From the trials of a bound to the cells of Tables 1 to 3, and from each cell back to its runs."""
+"""The cells of Tables 1 to 3 beside the printed ones, and the way from each cell to its runs."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,33 +6,14 @@ from typing import Any
 import pandas as pd
 
 from effdepth.data.named import title_of
+from effdepth.experiments.bound import CELL
 from effdepth.experiments.published import as_printed
 from effdepth.notebook.markup import Link, escape, to_markdown
 from effdepth.spec import at_any_depth
 from effdepth.wording import counted
 
-_CELL = ["setting", "dataset", "family", "network", "guess", "reading", "grade"]
 _BESIDE_PRINTED = ["dataset", "network", "guess", "printed", "protocol", "bound", "trials", "attempted"]
 _BESIDE_PRINTED += ["never_separate", "printed_error", "test_error", "holdout_limit", "grade", "measured_on", "setting"]
-
-
-def from_trials(trials: pd.DataFrame) -> pd.DataFrame:
-    """A row for each cell. `protocol` is F₀ + p, and `bound` is F + p, where all of the cell's trials were searched."""
-    cells = trials.groupby(_CELL, sort=False, as_index=False).agg(
-        F0=("protocol", "mean"),
-        attempted=("protocol", "count"),
-        F=("indicator", "mean"),
-        trials=("indicator", "size"),
-        splits=("split", "nunique"),
-        searched=("searched", "all"),
-        never_separate=("blocks", lambda blocks: blocks.isna().sum()),
-        test_error=("test_error", "mean"),
-        holdout_limit=("holdout_limit", "max"),
-        alpha=("alpha", "first"),
-        delta2=("delta2", "first"),
-    )
-    cells["protocol"] = cells["F0"].astype(float) + cells["guess"]
-    return cells.assign(bound=(cells["F"] + cells["guess"]).where(cells["searched"]))
 
 
 def beside_printed(cells: pd.DataFrame, printed: pd.DataFrame) -> pd.DataFrame:
@@ -78,7 +59,7 @@ def for_reading(table: pd.DataFrame, notebook: str) -> pd.DataFrame:
 def trial_sections(trials: pd.DataFrame) -> Iterator[str]:
     """In Markdown, for each cell: a heading to which its values link, and its trials with the keys of their runs."""
     names = {"least_error": "SGD's error", "keys": "clean networks", "attempt_keys": "SGD's attempts"}
-    for (setting, _, _, network, guess, reading, grade), own in trials.groupby(_CELL, sort=False):
+    for (setting, _, _, network, _, guess, reading, grade), own in trials.groupby(CELL, sort=False):
         shown = own[["split", "corruption", "blocks", "indicator", "least_error", "witness", "keys", "attempt_keys"]]
         yield f"### {escape(_heading(setting, network, guess, reading))}"
         yield (
