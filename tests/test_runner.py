@@ -102,7 +102,7 @@ def test_a_signal_that_another_thread_takes_still_stops_the_notebooks(monkeypatc
     earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            runner.execute_all({"made_up": {}}, Profile.find("quick"), Folders.find(), 1, print)
+            runner.execute_all({"made_up": {}}, Profile.find("quick"), Folders.find(), 1)
     finally:
         signal.signal(signal.SIGUSR1, earlier)
     assert killed.is_set()

@@ -36,12 +36,7 @@ request = _together(
 )
 resources = _together(
     click.option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N."),
-    click.option(
-        "--jobs",
-        type=click.IntRange(1),
-        metavar="N",
-        help="The cores or GPUs to use.  [default: all]",
-    ),
+    click.option("--jobs", type=click.IntRange(1), metavar="N", help="The cores or GPUs to use.  [default: all]"),
     click.option("--scheduler", metavar="ADDRESS", help="Train on a Dask cluster."),
     click.option(
         "--trainer",

@@ -28,18 +28,11 @@ _ONLY_IN_CSV = ["images", "notebooks", "holdout_mistakes", "architecture", "dept
 def list_notebooks(profile: str | None) -> None:
     """List the notebooks, and the paper's item that each reproduces."""
     profiles = {each.name: each.notebooks() for each in map(Profile.find, [profile] if profile else BUILT_IN)}
-    rows = [
-        (
-            each.name,
-            each.item,
-            each.title,
-            " ".join(name for name, has in profiles.items() if each in has) if each.experiment else "any",
-        )
-        for each in NOTEBOOKS.values()
-    ]
-    click.echo(
-        to_terminal(pd.DataFrame([row for row in rows if row[-1]], columns=["notebook", "item", "title", "profiles"]))
-    )
+    table = pd.DataFrame(columns=["notebook", "item", "title", "profiles"])
+    for each in NOTEBOOKS.values():
+        if names := " ".join(name for name, has in profiles.items() if each in has) if each.experiment else "any":
+            table.loc[each.id] = [each.name, each.item, each.title, names]
+    click.echo(to_terminal(table))
 
 
 @click.command()

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from effdepth.data.sources import source_of
+from effdepth.engine.train import Resources
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import Notebook, find_notebooks
 from effdepth.experiments.experiment import Experiment
@@ -29,7 +30,9 @@ class Request:
         store: Path | None = None,
         data: Path | None = None,
         default_profile: str = "quick",
+        **resources: Any,
     ) -> None:
+        self.resources = Resources(**resources)
         self.folders = Folders.find(out, store, data)
         self.store = Store(self.folders.store)
         typed = [ParameterSet.of(pairs, "-p"), ParameterSet.of({"device": device} if device else {}, "--device")]

@@ -26,7 +26,6 @@ from effdepth.files import executed_folder
 from effdepth.models.own import is_own
 from effdepth.notebook.markup import to_terminal
 from effdepth.spec import Spec
-from effdepth.store.runs import Store
 from effdepth.wording import counted, listed
 
 _ASK_ABOVE_SECONDS = 3600
@@ -35,10 +34,10 @@ _ASK_ABOVE_SECONDS = 3600
 @click.command()
 @options.request
 @options.resources
-def plan(jobs: int | None, scheduler: str | None, trainer: str, **asked: Any) -> None:
+def plan(**asked: Any) -> None:
     """Show the runs needed, the runs in hand and the time to train the rest, cheapest first. Trains nothing."""
     request = Request(**asked)
-    click.echo(make_plan(request.experiments(), Resources(jobs, scheduler, trainer)))
+    click.echo(make_plan(request.experiments(), request.resources))
     if request.profile.name == "paper":
         cpu = Profile.find("cpu")
         recorded = {
@@ -78,7 +77,8 @@ def _how(retrain: bool, yes: bool, minutes: float = math.inf) -> dict[str, Any]:
     return {"retrain": retrain, "minutes": minutes, "approve": approve, "tell": click.echo}
 
 
-def _conclude(trained: int, specs: Sequence[Spec], store: Store, resources: Resources, retrain: bool) -> None:
+def _conclude(trained: int, specs: Sequence[Spec], request: Request, retrain: bool) -> None:
+    store = request.store
     records = {spec.key: store.get(spec) for spec in specs}
     recorded = [record for record in records.values() if record]
     if missing := len(records) - len(recorded):
@@ -91,7 +91,7 @@ def _conclude(trained: int, specs: Sequence[Spec], store: Store, resources: Reso
         click.echo("Nothing to train: every run is recorded. --retrain trains them again.")
     if failed := sum(record.status != "finished" for record in recorded):
         click.echo(f"{counted(failed, 'run')} diverged or stopped learning. Each is recorded, and counts in no result.")
-    if resources.keep_weights:
+    if request.resources.keep_weights:
         keys = [
             record.key for record in recorded if record.status == "finished" and record.ending and record.ending.points
         ]
@@ -102,12 +102,11 @@ def _conclude(trained: int, specs: Sequence[Spec], store: Store, resources: Reso
         click.echo(to_terminal(distances(pairs)))
 
 
-def _train(request: Request, experiments: Mapping[str, Experiment], resources: Resources, how: dict[str, Any]) -> None:
-    trained = train_missing(
-        experiments, request.folders.data, resources, first=request.profile.first_runs(experiments), **how
-    )
+def _train(request: Request, experiments: Mapping[str, Experiment], how: dict[str, Any]) -> None:
+    first = request.profile.first_runs(experiments)
+    trained = train_missing(experiments, request.folders.data, request.resources, first=first, **how)
     specs = [spec for experiment in experiments.values() for spec in experiment.specs()]
-    _conclude(trained, specs, request.store, resources, how["retrain"])
+    _conclude(trained, specs, request, how["retrain"])
 
 
 @click.command()
@@ -116,22 +115,11 @@ def _train(request: Request, experiments: Mapping[str, Experiment], resources: R
 @options.training
 @click.option("--key", "keys", multiple=True, metavar="KEY", help="Train only this run. `effdepth runs` has the keys.")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), metavar="N", help="Stop cleanly within this time.")
-def train(
-    jobs: int | None,
-    scheduler: str | None,
-    trainer: str,
-    retrain: bool,
-    keep_weights: bool,
-    yes: bool,
-    keys: tuple[str, ...],
-    minutes: float | None,
-    **asked: Any,
-) -> None:
+def train(retrain: bool, yes: bool, keys: tuple[str, ...], minutes: float | None, **asked: Any) -> None:
     """Fill the store with the runs that notebooks need, without Jupyter."""
-    request, resources = Request(**asked), Resources(jobs, scheduler, trainer, keep_weights)
-    how = _how(retrain, yes, minutes or math.inf)
+    request, how = Request(**asked), _how(retrain, yes, minutes or math.inf)
     if not keys:
-        return _train(request, request.experiments(), resources, how)
+        return _train(request, request.experiments(), how)
     specs = [request.spec(key) for key in dict.fromkeys(keys)]
     for spec in specs:
         if is_own(spec.architecture) and spec.architecture != request.values.get("architecture"):
@@ -142,8 +130,8 @@ def train(
     datasets, device = [request.dataset_of(spec) for spec in specs], request.values.get("device", "auto")
     for account in filter(None, {describe(dataset).account for dataset in datasets}):
         click.echo(account, err=True)
-    trained = train_listed(specs, datasets, request.store, device, request.folders.data, resources, **how)
-    return _conclude(trained, specs, request.store, resources, retrain)
+    trained = train_listed(specs, datasets, request.store, device, request.folders.data, request.resources, **how)
+    return _conclude(trained, specs, request, retrain)
 
 
 def _has_a_part_to_show(experiment: Experiment) -> bool:
@@ -162,17 +150,7 @@ def _has_a_part_to_show(experiment: Experiment) -> bool:
     help="Train for at most this long, then show what is recorded. 0 trains nothing.",
 )
 @click.option("--recorded-only", is_flag=True, help="Fail if a run is missing, instead of training it.")
-def run(
-    jobs: int | None,
-    scheduler: str | None,
-    trainer: str,
-    retrain: bool,
-    keep_weights: bool,
-    yes: bool,
-    minutes: float,
-    recorded_only: bool,
-    **asked: Any,
-) -> None:
+def run(retrain: bool, yes: bool, minutes: float, recorded_only: bool, **asked: Any) -> None:
     """Train what is missing, then execute notebooks: by default all of the profile's, then the summaries."""
     request = Request(**asked)
     from effdepth.notebook.article import PARTIAL_VARIABLE
@@ -183,7 +161,7 @@ def run(
         for name, experiment in experiments.items():
             if lacking := experiment.missing():
                 raise EffdepthError(f"{name} lacks {counted(len(lacking), 'run')}, such as {lacking[0].key}.")
-    _train(request, experiments, Resources(jobs, scheduler, trainer, keep_weights), _how(retrain, yes, minutes))
+    _train(request, experiments, _how(retrain, yes, minutes))
     profile, overrides, notebooks = request.profile, request.overrides, list(request.notebooks)
     for name, experiment in experiments.items():
         if experiment.missing() and not _has_a_part_to_show(experiment):
@@ -200,13 +178,6 @@ def run(
     is_partial = {PARTIAL_VARIABLE: "yes" * any(each.missing() for each in experiments.values())}
     for summaries in (False, True):
         batch = {each: values for each, values in parameters.items() if each.is_summary == summaries}
-        execute_all(
-            batch,
-            profile,
-            request.folders,
-            jobs or min(cores(), 8),
-            lambda path: click.echo(f"Wrote {path}"),
-            **is_partial,
-        )
+        execute_all(batch, profile, request.folders, request.resources.jobs or min(cores(), 8), **is_partial)
     if (summary := NOTEBOOKS["summary_findings"]) in request.notebooks:
         click.echo(f"The summary is {executed_folder(request.folders.out, profile.name) / summary.source.name}")

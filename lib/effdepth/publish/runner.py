@@ -7,15 +7,13 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import groupby
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
+import click
 import nbformat
 import papermill
 from nbclient.exceptions import DeadKernelError
@@ -29,6 +27,7 @@ from effdepth.notebook.markup import relink
 from effdepth.publish.comparing import seals
 from effdepth.publish.kernels import kernel_manager, kill_kernels
 
+Result = TypeVar("Result")
 _KEPT = ("tags", "mystnb")  # of a cell's metadata. The second may have a picture's alt text.
 logging.getLogger("papermill").setLevel(logging.CRITICAL)  # what goes wrong is reported from here
 
@@ -103,9 +102,8 @@ def execute_apart(
             ) from None
         # After sys.exit or an interruption papermill reports success, and only the counts tell.
         code = [cell for cell in executed.cells if cell.cell_type == "code"]
-        if any(
-            cell.execution_count is None or any(out.output_type == "error" for out in cell.outputs) for cell in code
-        ):
+        has_error = any(output.output_type == "error" for cell in code for output in cell.outputs)
+        if has_error or any(cell.execution_count is None for cell in code):
             raise EffdepthError(f"{notebook.name} stopped before its end, so its earlier result is kept.")
         _tidy(executed, source, profile)
         files = {file.relative_to(stage): file.read_bytes() for file in sorted(stage.rglob("*.*"))}
@@ -125,57 +123,34 @@ def execute(
     return target
 
 
-@contextmanager
-def kernel_pool(jobs: int) -> Iterator[Callable[..., Future[Any]]]:
-    """Gives a function that submits executions, of which `jobs` run at a time. An interruption ends their kernels."""
-    futures: list[Future[Any]] = []
-
-    def submit(*call: Any) -> Future[Any]:
-        futures.append(threads.submit(*call))
-        return futures[-1]
-
+def in_kernels(work: Callable[[Notebook], Result], notebooks: Iterable[Notebook], jobs: int) -> list[Result]:
+    """The work on each notebook, `jobs` at a time. An interruption ends their kernels."""
+    futures: list[Future[Result]] = []
     with ThreadPoolExecutor(jobs) as threads:
         try:
-            yield submit
+            futures.extend(threads.submit(work, each) for each in notebooks)
+            while wait(futures, timeout=0.05).not_done:
+                pass  # one long wait would sleep through a signal that another thread took
         except BaseException:
             threads.shutdown(wait=False, cancel_futures=True)
             while not all(future.done() for future in futures):  # a kernel may be just starting
                 kill_kernels()
                 time.sleep(0.1)
             raise
-
-
-def as_they_end(futures: Sequence[Future[Any]]) -> Iterator[Future[Any]]:
-    """Like `as_completed`, but it wakes often. One long wait would sleep through a signal that another thread took."""
-    ended = SimpleQueue[Future[Any]]()
-    for future in futures:
-        future.add_done_callback(ended.put)
-    for _ in futures:
-        while ended.empty():
-            time.sleep(0.05)
-        yield ended.get()
+    return [future.result() for future in futures]
 
 
 def execute_all(
-    parameters: Mapping[Notebook, Mapping[str, Any]],
-    profile: Profile,
-    folders: Folders,
-    jobs: int,
-    done: Callable[[Path], None],
-    **variables: str,
+    parameters: Mapping[Notebook, Mapping[str, Any]], profile: Profile, folders: Folders, jobs: int, **variables: str
 ) -> None:
-    """Execute notebooks `jobs` at a time. One that fails doesn't stop the others."""
-    failures = []
-    with kernel_pool(jobs) as submit:
-        for future in as_they_end(
-            [
-                submit(partial(execute, each, values, profile, folders, **variables))
-                for each, values in parameters.items()
-            ]
-        ):
-            try:
-                done(future.result())
-            except EffdepthError as error:
-                failures.append(str(error))
-    if failures:
+    """Execute notebooks `jobs` at a time, and say where each is. One that fails doesn't stop the others."""
+
+    def failure_of(notebook: Notebook) -> str:
+        try:
+            click.echo(f"Wrote {execute(notebook, parameters[notebook], profile, folders, **variables)}")
+        except EffdepthError as error:
+            return str(error)
+        return ""
+
+    if failures := [each for each in in_kernels(failure_of, parameters, jobs) if each]:
         raise EffdepthError("\n".join(dict.fromkeys(failures)))

@@ -21,7 +21,7 @@ from effdepth.notebook.article import PARTIAL_VARIABLE, REPLAY_VARIABLE
 from effdepth.notebook.scraps import Executed
 from effdepth.publish import readme
 from effdepth.publish.comparing import differences, shows_its_parameters
-from effdepth.publish.runner import as_they_end, execute_apart, kernel_pool
+from effdepth.publish.runner import execute_apart, in_kernels
 from effdepth.store.runs import Store
 
 
@@ -141,10 +141,7 @@ def verify(
     notebooks: Sequence[Notebook], profile: Profile, overrides: Sequence[ParameterSet], folders: Folders
 ) -> tuple[list[Checked], list[str]]:
     """Each notebook's check, and all the problems. Nothing is trained. A claim that fails is no problem."""
-    with kernel_pool(min(cores(), 8)) as submit:
-        futures = [submit(_check, notebook, profile, overrides, folders) for notebook in notebooks]
-        results = {future: future.result() for future in as_they_end(futures)}
-    found = [results[future] for future in futures]
+    found = in_kernels(lambda each: _check(each, profile, overrides, folders), notebooks, min(cores(), 8))
     problems = [problem for each in found for problem in each.problems]
     if profile.name == readme.PROFILE and readme.PATH.exists() and set(notebooks) >= set(profile.notebooks()):
         problems += readme.problems()
