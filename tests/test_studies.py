@@ -284,6 +284,7 @@ def test_the_study_follows_architectures_and_draws_no_depth_for_a_network_that_n
         ("executed", {}, "lacks its executed notebook"),
         ("runs/", {}, "lacks the record"),
         ("\0", {"result/figures/tiny/more.csv": b"1"}, "none of its notebooks made"),
+        ("\0", {"result/figures/tiny/what_changes_the_depth.csv": b"1"}, "none of its notebooks made"),
     ],
 )
 def test_a_result_must_be_whole_even_with_its_sums_made_anew(study, effdepth, left_out, added, message):

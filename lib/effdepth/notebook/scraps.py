@@ -4,6 +4,7 @@ A table's scrap has its name, and is a DataFrame. So are `verdicts` and `runs`. 
 """
 
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,13 @@ class Executed:
             raise EffdepthError(
                 f"{source} is damaged, is from an earlier version, or wasn't executed to its end. Run it again."
             ) from error
+
+    @property
+    def files(self) -> list[str]:
+        """The names of the pictures and the tables that the notebook saved."""
+        tables = [*self.about["tables"], f"{self.about['id']}_runs"]
+        pairs = (*product(self.about["figures"], ["png", "pdf"]), *product(tables, ["csv", "tex"]))
+        return [f"{name}.{ending}" for name, ending in pairs]
 
     def frame(self, name: str) -> pd.DataFrame:
         return self.scraps[name].data

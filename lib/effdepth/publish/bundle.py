@@ -41,9 +41,8 @@ def _parameters(name: str, entries: list[dict[str, Any]]) -> Iterator[tuple[str,
             entry["dataset"] = f"data/{facts.fingerprint}{FACTS_ENDING}"
             yield entry["dataset"], json.dumps(asdict(facts)).encode()
         if own.is_own(architecture := entry.get("architecture", "")):
-            yield from (
-                (f"code/{module}.py.txt", file.code) for module, file in own.source_of(architecture).files.items()
-            )
+            for module, file in own.source_of(architecture).files.items():
+                yield f"code/{module}.py.txt", file.code
     yield name, yaml.safe_dump(as_parameters(entries), sort_keys=False).encode()
 
 
@@ -55,15 +54,13 @@ def _parts(
         raise EffdepthError(f"{notebook.id} has no runs of its own. Export the notebooks that have.")
     if root is None:
         raise EffdepthError(f"{notebook.id} is not executed with the profile {profile.name}. `effdepth run` does that.")
-    about = Executed.read(path := executed_folder(root, profile.name) / notebook.source.name).about
+    about = (executed := Executed.read(path := executed_folder(root, profile.name) / notebook.source.name)).about
     experiment = profile.experiment(notebook, store, overrides, bool(about.get("absent")))
     if obstacle := obstacle_to(about, experiment, profile):
         raise EffdepthError(f"{path} {obstacle}. Give export the --profile, -p and -f that made it.")
     others = [NOTEBOOKS[each] for each in about["others"]]
-    records = [
-        *experiment.records(),
-        *(record for each in others for record in profile.experiment(each, store).records()),
-    ]
+    records = experiment.records()
+    records += [record for each in others for record in profile.experiment(each, store).records()]
     records += [record for record in store.records() if record.digest in about["seen_unasked"]]
     for record in records:
         yield f"runs/{record.key}.json", (store.find(record.key) or record).to_bytes()
@@ -71,8 +68,7 @@ def _parts(
             yield f"weights/{record.key}.safetensors", weights.to_bytes()
     for again in experiment.replicates():
         yield f"replicates/{again.key}-{again.digest}.json", again.to_bytes()
-    names = [*about["figures"], *about["tables"], f"{notebook.id}_runs"]
-    files = [path, *(each for each in figures_folder(root, profile.name).iterdir() if each.stem in names)]
+    files = [path, *(each for each in figures_folder(root, profile.name).iterdir() if each.name in executed.files)]
     result = [(each.relative_to(root).as_posix(), each.read_bytes()) for each in sorted(files)]
     result += [(f"notebooks/{notebook.source.name}", notebook.source.read_bytes())]
     result += _parameters(f"{notebook.name}.yaml", profile.values(notebook, overrides))
@@ -122,18 +118,17 @@ def _unpack(source: Path, folder: Path) -> tuple[dict[str, Any], list[str]]:
 def _require_whole(source: Path, manifest: dict[str, Any], result: Path) -> None:
     """It must hold its own notebooks and runs, or the package's would be checked in their place, and no stray file."""
     packed = {name: content for name, content in members(source) if name.startswith("runs/")}
-    stems = set[str]()
+    made = set[Path]()
     for name in manifest["notebooks"]:
         if not (path := executed_folder(result, manifest["profile"]) / f"{name}.ipynb").exists():
             raise EffdepthError(f"{source} lacks its executed notebook {path.name}.")
         executed = Executed.read(path)
-        stems |= {name, *executed.about["figures"], *executed.about["tables"], f"{executed.about['id']}_runs"}
+        made |= {path, *(figures_folder(result, manifest["profile"]) / each for each in executed.files)}
         for key, digest in executed.frame("runs")[["key", "digest"]].to_numpy():
             if (part := f"runs/{key}.json") not in packed or Record.from_bytes(packed[part], part).digest != digest:
                 raise EffdepthError(f"{source} lacks the record of run {key} from which {path.name} was made.")
-    folders = executed_folder(result, manifest["profile"]), figures_folder(result, manifest["profile"])
     for file in (*result.glob("figures/**/*.*"), *result.glob("notebooks/executed/**/*.*")):
-        if file.is_file() and (file.stem not in stems or file.parent not in folders):
+        if file.is_file() and file not in made:
             raise EffdepthError(f"{source} holds {file.name}, which none of its notebooks made.")
 
 
