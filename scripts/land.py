@@ -22,6 +22,7 @@ from effdepth.files import BUNDLED, executed_folder, figures_folder
 from effdepth.notebook.markup import relink
 from effdepth.notebook.scraps import Executed
 from effdepth.publish import readme
+from effdepth.publish.comparing import is_injected
 from effdepth.store.archive import import_runs
 from effdepth.store.runs import Store
 
@@ -49,7 +50,7 @@ def executed_path(notebook: Notebook) -> Path:
 def has_changed(notebook: Notebook) -> bool:
     def text(path: Path) -> list[str]:
         cells = nbformat.read(path, 4).cells
-        return [relink(each.source, ()) for each in cells if "injected-parameters" not in each.metadata.get("tags", ())]
+        return [relink(each.source, ()) for each in cells if not is_injected(each)]
 
     return text(notebook.source) != text(executed_path(notebook))
 
@@ -60,12 +61,9 @@ def execute(store: Path) -> None:
     for names in ([], ["tutorial"]) if has_changed(NOTEBOOKS["tutorial"]) else ([],):
         if status := invoke(["run", *names, *options]):
             sys.exit(status)
-    abouts = {each.id: Executed.read(executed_path(each)).about for each in CPU.notebooks()}
-    tables = [name for at, about in abouts.items() for name in (*about["tables"], f"{at}_runs")]
-    figures = [name for about in abouts.values() for name in about["figures"]]
-    stems = {".csv": tables, ".tex": tables, ".png": figures, ".pdf": figures}
+    made = {name for each in CPU.notebooks() for name in Executed.read(executed_path(each)).files}
     for file in figures_folder(BUNDLED, CPU.name).iterdir():
-        if file.stem not in stems.get(file.suffix, ()):
+        if file.name not in made:
             file.unlink()
 
 

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from effdepth.bounds import terms
-from effdepth.bounds.own_search import search_from
+from effdepth.bounds.own_search import require_whole, search_from
 from effdepth.bounds.trials import clean_depth, indicator, is_dead
 from effdepth.data import sampling
 from effdepth.data.sampling import Stream
@@ -24,7 +24,7 @@ from effdepth.errors import EffdepthError
 from effdepth.probes.batches import batches, rows
 from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
 from effdepth.probes.choosing import candidates
-from effdepth.probes.depth import EPSILON, effective_depth
+from effdepth.probes.depth import EPSILON, effective_depth, require_epsilon
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.probes.probing import probe
 from effdepth.probes.taps import uncompiled
@@ -176,12 +176,8 @@ def _check(fit: Any, layers: Any, epsilon: Any, **counts: Any) -> None:
         raise EffdepthError("`fit` must be a function fit(depth, inputs, labels, seed) that returns a trained model.")
     if not (layers is None or callable(layers)):
         raise EffdepthError("`layers` must be a function from a model to its blocks' names, since the depths differ.")
-    if not (isinstance(epsilon, Real) and 0 <= float(epsilon) < 1):
-        raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
-    for name, value in counts.items():
-        least = 0 if name in ("seed", "search_epochs") else 1
-        if not isinstance(value, Integral) or int(value) < least:
-            raise EffdepthError(f"`{name}` must be a whole number, at least {least}; got {value!r}.")
+    require_epsilon(epsilon)
+    require_whole(**counts)
 
 
 def estimate_bound(
@@ -214,11 +210,8 @@ def estimate_bound(
     _check(fit, layers, epsilon, **counts)
     guesses, own = _checked_guesses(guesses), _Data(data)
     sampling.require_some(min(guesses), own.half, "The guess")
-    each_guess = splits * corruptions
-    most, searches = (
-        splits * seeds + len(guesses) * each_guess * attempts,
-        len(guesses) * each_guess * bool(search_epochs),
-    )
+    count = len(guesses) * splits * corruptions
+    most, searches = splits * seeds + count * attempts, count * bool(search_epochs)
     print(
         f"The bound needs up to {most:,} trainings: {splits * seeds:,} on {own.half:,} images, "
         f"and the others on {2 * own.half:,} with some random labels.",

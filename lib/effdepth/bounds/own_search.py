@@ -14,7 +14,7 @@ from effdepth.bounds.search import SPARE, Search
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import Inputs, Unpack, batches
 from effdepth.probes.borrowing import borrowed, require_module
-from effdepth.probes.depth import EPSILON, effective_depth
+from effdepth.probes.depth import EPSILON, require_epsilon
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.probes.picking import picker
 from effdepth.probes.pooling import Pool
@@ -24,6 +24,13 @@ from effdepth.probes.taps import Taps, check_options
 from effdepth.spec import SEARCH_BATCH
 
 _FEWEST_STEPS = 16  # in an epoch, or a small set's search would end before it had begun
+
+
+def require_whole(**counts: Any) -> None:
+    for name, value in counts.items():
+        least = 0 if name in ("seed", "search_epochs") else 1
+        if not isinstance(value, Integral) or int(value) < least:
+            raise EffdepthError(f"`{name}` must be a whole number, at least {least}; got {value!r}.")
 
 
 def _trainable(model: nn.Module, example: Inputs) -> nn.Module:
@@ -108,10 +115,8 @@ def find_witness(
     """
     require_module(model)
     check_options(pool, unpack)
-    effective_depth([], epsilon)  # which checks it
+    require_epsilon(epsilon)
     if not (layer is None or isinstance(layer, str)):
         raise EffdepthError(f"`layer` must be one name from the column `layer` of `probe`'s table; got {layer!r}.")
-    for name, value, least in (("epochs", epochs, 1), ("seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise EffdepthError(f"`{name}` must be a whole number, at least {least}; got {value!r}.")
+    require_whole(epochs=epochs, seed=seed)
     return search_from(model, data, layer, epsilon, epochs, seed, pool=pool, unpack=unpack)[0]

@@ -143,7 +143,7 @@ class Experiment:
     @cached_property
     def layers(self) -> pd.DataFrame:
         """A row for each layer at each measured epoch, of the runs that didn't diverge."""
-        return frames.layer_frame(self.runs, (frames.over_training(self.store.find(key)) for key in self.runs["key"]))
+        return frames.layer_frame(self.runs, self.store)
 
     @cached_property
     def final_layers(self) -> pd.DataFrame:
@@ -153,4 +153,4 @@ class Experiment:
     @cached_property
     def final_points(self) -> pd.DataFrame:
         """As `final_layers`, but at both probe points."""
-        return frames.layer_frame(self.runs, (frames.at_both_points(self.store.find(key)) for key in self.runs["key"]))
+        return frames.layer_frame(self.runs, self.store, at_both_points=True)

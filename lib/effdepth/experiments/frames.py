@@ -13,9 +13,9 @@ from effdepth.experiments.setups import OF_EVERY_SEARCH, Setup
 from effdepth.probes.depth import EPSILON
 from effdepth.spec import ProbePoint, Spec
 from effdepth.store.record import Layers, Measurement, Record
+from effdepth.store.runs import Store
 
 NUMBERS = ["train_error", "test_error", "effective_depth", "other_point_depth", *NORMS, "holdout_mistakes"]
-Probed = tuple[Measurement, ProbePoint, Layers]
 
 
 def is_dead(record: Record, facts: Facts | None) -> bool:
@@ -89,23 +89,23 @@ def run_frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=None if rows else NUMBERS).astype(dict.fromkeys(NUMBERS, float))
 
 
-def layer_frame(runs: pd.DataFrame, probed: Iterable[Iterable[Probed]]) -> pd.DataFrame:
-    """A row for each layer of each measurement. `probed` has the measurements of each row of `runs`."""
+def _probed(record: Record | None, at_both_points: bool) -> list[tuple[Measurement, ProbePoint, Layers]]:
+    if record is None or record.ending is None:
+        return []
+    if at_both_points:
+        return [(record.history[-1], *each) for each in record.ending.points.items()]
+    return [(at, record.spec.probe_point, at.layers) for at in record.history]
+
+
+def layer_frame(runs: pd.DataFrame, store: Store, at_both_points: bool = False) -> pd.DataFrame:
+    """A row for each layer of each measurement of `runs`, or of their last one `at_both_points`."""
     probes, whole = list(Layers.model_fields), ["epoch", "probe_point", "train_error", "test_error"]
     rows = [
         (number, at.epoch, point, at.train_error, at.test_error, layer, *values)
-        for number, measurements in enumerate(probed)
-        for at, point, layers in measurements
+        for number, key in enumerate(runs["key"])
+        for at, point, layers in _probed(store.find(key), at_both_points)
         for layer, values in enumerate(layers.by_layer(), 1)
     ]
     measured = pd.DataFrame(rows, columns=["run", *whole, "layer", *probes]).astype(dict.fromkeys(probes, float))
     described = runs.drop(columns=[*whole, *NORMS, "holdout_mistakes"], errors="ignore")
     return described.iloc[measured.pop("run")].reset_index(drop=True).join(measured)
-
-
-def over_training(record: Record | None) -> list[Probed]:
-    return [(at, record.spec.probe_point, at.layers) for at in record.history] if record and record.ending else []
-
-
-def at_both_points(record: Record | None) -> list[Probed]:
-    return [(record.history[-1], *each) for each in record.ending.points.items()] if record and record.ending else []

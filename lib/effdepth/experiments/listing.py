@@ -9,10 +9,9 @@ import pandas as pd
 from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.errors import EffdepthError
 from effdepth.experiments.experiment import Experiment
-from effdepth.experiments.frames import depth_of, layer_frame, over_training, run_frame, run_row
+from effdepth.experiments.frames import depth_of, run_frame, run_row
 from effdepth.probes.depth import EPSILON
 from effdepth.store.record import Record, are_alike
-from effdepth.store.runs import Store
 
 _ALWAYS = ["key", "data", "network", "noise", "seed", "train_error", "test_error", "effective_depth", "images"]
 _ALWAYS += ["epochs", "split", "corruption", "grade", "status", *NORMS, "holdout_mistakes"]
@@ -26,7 +25,7 @@ def _listing(rows: Iterable[dict[str, Any]], last: str) -> pd.DataFrame:
     return table[[*_ALWAYS, *(name for name in _WHERE_VARIED if table[name].nunique() > 1), last]]
 
 
-def _rows(experiment: Experiment) -> Iterator[dict[str, Any]]:
+def described(experiment: Experiment) -> Iterator[dict[str, Any]]:
     """A run that is read at two values of ε has two rows, since its depth may differ."""
     runs = {(run.spec.key, run.setting.values.epsilon): run for run in experiment.needed()}
     return (run_row(spec, experiment.store.get(spec), setting, noise) for setting, spec, noise in runs.values())
@@ -34,13 +33,13 @@ def _rows(experiment: Experiment) -> Iterator[dict[str, Any]]:
 
 def run_rows(experiment: Experiment) -> pd.DataFrame:
     """A row for each run that the experiment needs, whether it is recorded or not."""
-    return _listing(_rows(experiment), "setting")
+    return _listing(described(experiment), "setting")
 
 
 def short_rows(experiment: Experiment) -> pd.DataFrame:
     """What an executed notebook keeps of each run: which it is, the digest of its record, and how it was judged."""
     digests = {record.key: record.digest for record in experiment.records()}
-    table = run_frame(row | {"digest": digests[row["key"]]} for row in _rows(experiment))
+    table = run_frame(row | {"digest": digests[row["key"]]} for row in described(experiment))
     columns = ["key", "digest", "data", "network", "split", "random_labels", "seed", "status", "grade", "epsilon"]
     return table[[*columns, "effective_depth"]]
 
@@ -51,17 +50,12 @@ def all_run_rows(experiments: Mapping[str, Experiment], others: Iterable[Record]
         raise EffdepthError("The summaries and the tutorial have no runs of their own.")
     rows: dict[tuple[str, float], dict[str, Any]] = {}
     for name, experiment in experiments.items():
-        for row in _rows(experiment):
+        for row in described(experiment):
             first = rows.setdefault((row["key"], row["epsilon"]), row | {"notebooks": ""})
             first["notebooks"] = f"{first['notebooks']} {name}".strip()
     keys = {key for key, _ in rows}
     unasked = (run_row(each.spec, each) | {"notebooks": ""} for each in others if each.key not in keys)
     return _listing([*rows.values(), *unasked], "notebooks")
-
-
-def layer_rows(runs: pd.DataFrame, store: Store) -> pd.DataFrame:
-    """For the recorded ones of `all_run_rows`: a row for each measured epoch and layer."""
-    return layer_frame(runs, (over_training(store.find(key)) for key in runs["key"]))
 
 
 def distances(pairs: Iterable[tuple[Record, Record]], epsilon: float = EPSILON) -> pd.DataFrame:

@@ -10,7 +10,8 @@ import pandas as pd
 from effdepth.data import sampling, sources
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import find_notebooks
-from effdepth.experiments.listing import all_run_rows, layer_rows
+from effdepth.experiments.frames import layer_frame
+from effdepth.experiments.listing import all_run_rows
 from effdepth.experiments.parameters.sets import ParameterSet
 from effdepth.experiments.profiles import Profile
 from effdepth.files import Folders
@@ -59,7 +60,7 @@ def layers(
     notebook: str | None = None, profile: str | None = None, *, store: Folder = None, parameters: Parameters = None
 ) -> pd.DataFrame:
     """A row for each measured epoch and layer of the recorded runs that `runs` lists."""
-    return layer_rows(runs(notebook, profile, store=store, parameters=parameters), _store(store))
+    return layer_frame(runs(notebook, profile, store=store, parameters=parameters), _store(store))
 
 
 def load(key: str, *, store: Folder = None, architecture: str | None = None) -> "nn.Module":

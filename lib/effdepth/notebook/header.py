@@ -8,7 +8,7 @@ import pandas as pd
 from effdepth.claims.verdicts import statement
 from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
 from effdepth.experiments.experiment import Experiment
-from effdepth.experiments.listing import run_rows
+from effdepth.experiments.listing import described
 from effdepth.experiments.parameters.schema import NAMES
 from effdepth.experiments.setups import Setup
 from effdepth.notebook.markup import Link, escape, to_markdown
@@ -38,7 +38,7 @@ def _grade_words(experiment: Experiment) -> str:
 
 
 def _dead(experiment: Experiment) -> list[str]:
-    return run_rows(experiment).query("status in ['dead', 'diverged']")["key"].unique().tolist()
+    return [*dict.fromkeys(row["key"] for row in described(experiment) if row["dead"])]
 
 
 def scale_line(experiment: Experiment) -> str:

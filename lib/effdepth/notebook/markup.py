@@ -10,38 +10,19 @@ from urllib.parse import quote
 import pandas as pd
 from tabulate import tabulate
 
+from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.data.named import title_of
 
 # What readers see in place of a frame's own names. CSV files and scraps keep those.
 _HEADINGS = {"guess": "p", "alpha": "α", "delta2": "δ²", "epsilon": "ε", "dataset": "data", "F0": "F₀"}
 _HEADINGS |= {"holdout": "hold-out", "ncc": "NCC", "cdnv": "CDNV"}
-_HEADINGS |= {
-    "l1_inf": "L1,∞",
-    "l3_1_5": "L3,1.5",
-    "frobenius": "Frobenius",
-    "spec_l1": "Spec L₁",
-    "spec_fro": "Spec Frob",
-}
+_HEADINGS |= dict(zip(NORMS, ["L1,∞", "L3,1.5", "Frobenius", "Spec L₁", "Spec Frob"], strict=True))
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
-_LATEX |= {"ε": r"$\epsilon$", "δ": r"$\delta$", "α": r"$\alpha$", "²": "$^2$", "₀": "$_0$", "₁": "$_1$", "₂": "$_2$"}
-_LATEX |= {
-    "×": r"$\times$",
-    "−": "$-$",
-    "≤": r"$\le$",
-    "≥": r"$\ge$",
-    "∞": r"$\infty$",
-    "⌊": r"$\lfloor$",
-    "⌋": r"$\rfloor$",
-}
+_IN_MATHS = {"ε": r"\epsilon", "δ": r"\delta", "α": r"\alpha", "²": "^2", "₀": "_0", "₁": "_1", "₂": "_2", "−": "-"}
+_IN_MATHS |= {"×": r"\times", "≤": r"\le", "≥": r"\ge", "∞": r"\infty", "⌊": r"\lfloor", "⌋": r"\rfloor"}
+_LATEX |= {character: f"${command}$" for character, command in _IN_MATHS.items()}
 
 
 def escape(text: str) -> str:
@@ -84,12 +65,16 @@ def _rows(table: pd.DataFrame, missing: str = "") -> list[list[str]]:
     return [[as_text(value, missing) for value in row] for row in table.itertuples(False)]
 
 
+def heading(name: object) -> str:
+    """What readers see in place of a column's name."""
+    return _HEADINGS.get(str(name)) or " ".join(_HEADINGS.get(word, word) for word in str(name).split("_"))
+
+
 def _for_readers(table: pd.DataFrame) -> pd.DataFrame:
     """Plain headings and names, with p first, where a narrow screen keeps it in sight."""
     table = table.assign(**{"dataset": table["dataset"].map(title_of)} if "dataset" in table else {})
     table = table[sorted(table.columns, key=lambda name: name != "guess")]
-    words = ([name] if name in _HEADINGS else str(name).split("_") for name in table.columns)
-    return table.set_axis([" ".join(_HEADINGS.get(word, word) for word in each) for each in words], axis="columns")
+    return table.rename(columns=heading)
 
 
 def _is_numeric(table: pd.DataFrame) -> list[bool]:

@@ -22,10 +22,8 @@ class Summary:
         profile, _ = read_parameters(NOTEBOOKS[notebook_id], namespace)
         folder = executed_folder(Folders.find().out, profile.name)
         paths = {each: folder / each.source.name for each in NOTEBOOKS.values() if each.experiment}
-        self.profile, self.executed = (
-            profile,
-            {each: Executed.read(path) for each, path in paths.items() if path.exists()},
-        )
+        self.profile = profile
+        self.executed = {each: Executed.read(path) for each, path in paths.items() if path.exists()}
         if not self.executed:
             raise EffdepthError(
                 f"No notebook of the profile {profile.name} is executed yet. `effdepth run` executes them."
@@ -40,9 +38,7 @@ class Summary:
         self._about: dict[str, Any] = {"profile": profile.name, "sources": sources, "contradicted": []}
         scrapbook.glue("about", self._about, encoder="json")
         missing = [f"`{notebook.name}`" for notebook in profile.notebooks() if notebook not in self.executed]
-        changed = [
-            f"`{notebook.name}`" for notebook, executed in self.executed.items() if executed.about["is_customised"]
-        ]
+        changed = [f"`{notebook.name}`" for notebook, each in self.executed.items() if each.about["is_customised"]]
         self.is_shipped = profile.name == "cpu" and not (missing or changed)
         runs = {key for executed in self.executed.values() for key in executed.frame("runs")["key"]}
         self.extent = [

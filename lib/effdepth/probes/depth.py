@@ -1,7 +1,7 @@
 """Effective depth (Definition 1)."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,11 @@ def _errors(given: Any) -> list[float]:
         raise EffdepthError("Pass the table that `probe` returns, or a train NCC error for each layer.") from error
 
 
+def require_epsilon(epsilon: Any) -> None:
+    if not (isinstance(epsilon, SupportsFloat) and 0 <= float(epsilon) < 1):
+        raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
+
+
 def separates(error: Any, leave_one_out_error: Any, epsilon: float) -> Any:
     """For numbers or for arrays. A leave-one-out error of NaN was not measured, and rules nothing out."""
     return (error <= epsilon + _ROUNDING) & ~np.greater(leave_one_out_error, max(UNRELIABLE, epsilon) + _ROUNDING)
@@ -36,28 +41,20 @@ def first_separable(errors: Sequence[float], leave_one_out_errors: Any, epsilon:
     return int(found[0]) + 1 if len(found) else None
 
 
-def effective_depth(
-    probes_or_errors: pd.DataFrame | Iterable[float] | None = None,
-    epsilon: float = EPSILON,
-    *,
-    ncc_train_errors: Iterable[float] | None = None,
-) -> int | None:
+def effective_depth(ncc_train_errors: pd.DataFrame | Iterable[float], epsilon: float = EPSILON) -> int | None:
     """The first layer, counted from 1, whose train NCC error is at most `epsilon`.
 
-    It takes the table that `probe` returns, or the errors alone, which may also be named `ncc_train_errors`.
+    It takes the table that `probe` returns, or the errors alone.
     Returns None if no layer separates, where Definition 1 would give the number of layers. A layer of a table
     doesn't count if its leave-one-out error is above both 10% and `epsilon`.
     """
-    given = ncc_train_errors if probes_or_errors is None else probes_or_errors
-    errors = _errors(given)
-    if isinstance(epsilon, str | None) or not 0 <= epsilon < 1:
-        raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
+    errors = _errors(ncc_train_errors)
+    require_epsilon(epsilon)
     for layer, error in enumerate(errors, 1):
         if not 0 <= error <= 1:
             raise EffdepthError(f"NCC errors lie between 0 and 1, but layer {layer} has {error}.")
-    return first_separable(
-        errors, given.get("leave_one_out_error") if isinstance(given, pd.DataFrame) else None, epsilon
-    )
+    left_out = ncc_train_errors.get("leave_one_out_error") if isinstance(ncc_train_errors, pd.DataFrame) else None
+    return first_separable(errors, left_out, epsilon)
 
 
 def depths_at(layers: pd.DataFrame, epsilon: float) -> pd.Series:

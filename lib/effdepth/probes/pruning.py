@@ -88,10 +88,7 @@ class Needs:
         path, used = self._taps.paths[layer.partition("#")[0]], self._used[layer]
 
         def inside(module: nn.Module, prefix: str) -> Iterator[tuple[str, tuple[nn.Module | Tensor, bool]]]:
-            for (
-                name,
-                child,
-            ) in module._modules.items():  # unlike named_children, this has a shared child under each name
+            for name, child in module._modules.items():  # named_children would give a shared child only once
                 if child is None:
                     continue
                 encloses, contents = path.startswith(f"{prefix}{name}."), [*child.parameters(), *child.buffers()]

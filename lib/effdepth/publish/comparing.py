@@ -53,7 +53,7 @@ def _forms(output: nbformat.NotebookNode, executed: Executed) -> Iterator[str]:
             yield str(value)
 
 
-def _is_injected(cell: nbformat.NotebookNode) -> bool:
+def is_injected(cell: nbformat.NotebookNode) -> bool:
     return "injected-parameters" in cell.metadata.get("tags", ())
 
 
@@ -71,17 +71,14 @@ def _broken_seals(notebook: nbformat.NotebookNode, root: Path) -> Iterator[str]:
     yield from (f"has lost its file {file}" for file in files if not file.exists())
     found = seals(notebook, {file.name: file.read_bytes() for file in files if file.exists()})
     for name in (name for name, seal in found.items() if notebook.metadata.get("sha256", {}).get(name) != seal):
-        yield (
-            "was edited after `effdepth run` wrote it"
-            if name == "cells"
-            else f"has a file {folder / name} that was edited"
-        )
+        edited = "was edited after `effdepth run` wrote it"
+        yield edited if name == "cells" else f"has a file {folder / name} that was edited"
 
 
 def shows_its_parameters(notebook: nbformat.NotebookNode, profile: str, experiment: Experiment | None) -> bool:
     """Whether the cell that papermill added has the values from which the results are made, on whichever device."""
     try:
-        (cell,) = filter(_is_injected, notebook.cells)
+        (cell,) = filter(is_injected, notebook.cells)
         lines: list[Any] = ast.parse(cell.source).body
         given = {line.targets[0].id: ast.literal_eval(line.value) for line in lines}
         stated, entries = given.pop("profile"), given.pop("settings", [])
@@ -99,7 +96,7 @@ def shows_its_parameters(notebook: nbformat.NotebookNode, profile: str, experime
 def _cells(notebook: nbformat.NotebookNode) -> Iterator[tuple[int, str, str]]:
     executed = Executed.read(notebook)
     for number, cell in enumerate(notebook.cells, 1):
-        if not _is_injected(cell) or cell.get("outputs"):
+        if not is_injected(cell) or cell.get("outputs"):
             shown = (output for output in cell.get("outputs", ()) if output.get("name") != "stderr")
             source = f"{cell.cell_type} {relink(cell.source, ())}"
             yield number, source, "\n".join(form for each in shown for form in _forms(each, executed))

@@ -75,9 +75,8 @@ def _write_notebooks(executed: Mapping[Notebook, Path], profile: Profile, folder
     present = [each.name for each in executed]
     for path in (path for notebook, path in executed.items() if notebook.experiment):
         for name in FILE.findall(path.read_text("utf-8")):
-            if (
-                file := figures_folder(path.parents[3], profile.name) / Path(unquote(name)).name
-            ).is_file() and not file.is_symlink():
+            file = figures_folder(path.parents[3], profile.name) / Path(unquote(name)).name
+            if file.is_file() and not file.is_symlink():
                 write_atomically(folder / "files" / file.name, file.read_bytes())
                 present.append(name)
     for notebook, path in executed.items():

@@ -24,7 +24,7 @@ from effdepth.experiments.catalogue import Notebook
 from effdepth.experiments.profiles import FOLDER_VARIABLE, Profile
 from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically, write_together
 from effdepth.notebook.markup import relink
-from effdepth.publish.comparing import seals
+from effdepth.publish.comparing import is_injected, seals
 from effdepth.publish.kernels import kernel_manager, kill_kernels
 
 Result = TypeVar("Result")
@@ -58,9 +58,8 @@ def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profil
             cell.source = relink(cell.source, neighbours)
         else:
             cell.outputs = list(_settled(cell.outputs))
-        tags = cell.metadata.get("tags", [])
         cell.metadata = nbformat.from_dict({key: cell.metadata[key] for key in _KEPT if cell.metadata.get(key)})
-        if "injected-parameters" in tags:  # of the path to a user's data, only its last part is for others to see
+        if is_injected(cell):  # of the path to a user's data, only its last part is for others to see
             cell.source = re.sub(r'(dataset"?(?: =|:) )("(?:[^"\\]|\\.)*")', _without_path, cell.source)
             cell.metadata["jupyter"] = {"source_hidden": True}
 

@@ -115,10 +115,8 @@ def import_runs(store: Store, source: Path) -> dict[str, list[str]]:
         pass
     outcomes: dict[str, list[str]] = {}
     for folder, item in _contents(source):
-        outcome, key = (
-            "left out, being trained here now",
-            item.key if isinstance(item, Record) else item.progress.spec.key,
-        )
+        key = item.key if isinstance(item, Record) else item.progress.spec.key
+        outcome = "left out, being trained here now"
         if lock := store.lock(key):
             try:
                 outcome = _adopt(store, folder, item)

@@ -35,11 +35,8 @@ def _formula(writer: HTML5Translator, node: nodes.Element) -> None:
 def _without_local_links(app: Sphinx, tree: nodes.document) -> None:
     """Sphinx copies each file that a page links to. Only those that were put among the site's sources may go."""
     for link in list(tree.findall(addnodes.download_reference)):
-        if (
-            not Path(app.env.relfn2path(link["reftarget"], app.env.docname)[1])
-            .resolve()
-            .is_relative_to(app.srcdir.resolve())
-        ):
+        target = Path(app.env.relfn2path(link["reftarget"], app.env.docname)[1]).resolve()
+        if not target.is_relative_to(app.srcdir.resolve()):
             link.replace_self(link.children)
 
 
