@@ -56,11 +56,8 @@ def read_with_account(source: Path) -> tuple[Images, str, str]:
     state = _READING, [(str(file.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
     cached = cache_folder() / "decoded" / f"{hashlib.sha256(ascii(state).encode()).hexdigest()[:20]}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(cached) as arrays:
-        return (
-            Images(*(arrays[name] for name in Images.__annotations__)),
-            str(arrays["fingerprint"]),
-            str(arrays["account"]),
-        )
+        images = Images(*(arrays[name] for name in Images.__annotations__))
+        return images, str(arrays["fingerprint"]), str(arrays["account"])
     images, fingerprint, account = _decode(source)
     buffer = io.BytesIO()
     np.savez(buffer, fingerprint=fingerprint, account=account, **vars(images))

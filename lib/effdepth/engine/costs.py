@@ -96,13 +96,8 @@ class Costs:
 
     def group_size(self, spec: Spec) -> int:
         """The most runs of this shape that it pays to train side by side, and that fit in memory."""
-        if (
-            self._trainer == "plain"
-            or spec.rival
-            or spec.is_search
-            or is_own(spec.architecture)
-            or family(spec) in self._faster_alone
-        ):
+        is_always_alone = spec.rival or spec.is_search or is_own(spec.architecture)
+        if is_always_alone or self._trainer == "plain" or family(spec) in self._faster_alone:
             return 1
         if spec.shape in self._fits:
             return self._fits[spec.shape]
@@ -129,9 +124,8 @@ class Costs:
 
         members = min(members, sizes[1])
         step = _between(members, sizes, [timed(size, 0) for size in sizes]) / members
-        images = (spec.images + self._facts[spec.fingerprint].test_images) * (
-            len(spec.measured_epochs) - 1 + _LAST_MEASUREMENT
-        )
+        measurements = len(spec.measured_epochs) - 1 + _LAST_MEASUREMENT
+        images = (spec.images + self._facts[spec.fingerprint].test_images) * measurements
         images += spec.images * _PASSES_FOR_SPLIT if spec.subset == "s1" else 0
         return step * spec.steps_per_epoch * spec.epochs + timed(1, 1) * images
 

@@ -86,9 +86,7 @@ def format_plan(entries: Iterable[tuple[str, Estimate, str]]) -> str:
     rows = []
     for name, each, description in entries:
         needed = _span(f"{each.in_hand + count:,}" for count in each.to_train)
-        time = (
-            "none" if not each.to_train[1] else "not timed" if math.isnan(each.seconds[0]) else time_span(each.seconds)
-        )
-        rows.append((name, needed, f"{each.in_hand:,}", time, description))
+        time = "not timed" if math.isnan(each.seconds[0]) else time_span(each.seconds)
+        rows.append((name, needed, f"{each.in_hand:,}", time if each.to_train[1] else "none", description))
     header = ("notebook", "runs needed", "in hand", "time to train", "settings")
     return tabulate(rows, header, "plain", disable_numparse=True, colalign=("left", "right", "right") if rows else None)

@@ -73,14 +73,6 @@ def _kept_at(machine: tasks.Machine, trainer: str, sample: Sample) -> Path:
 
 def family(spec: Spec) -> tuple[object, ...]:
     """Runs of one family differ in the time of a step only by their depth."""
-    network = spec.rival or spec.architecture
-    return (
-        spec.fingerprint,
-        network,
-        spec.width,
-        spec.batch_size,
-        spec.precision,
-        spec.augmentation,
-        spec.is_search,
-        spec.optimizer,
-    )
+    network = spec.rival or spec.architecture, spec.width
+    training = spec.batch_size, spec.precision, spec.augmentation, spec.is_search, spec.optimizer
+    return spec.fingerprint, *network, *training

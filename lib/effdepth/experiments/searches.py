@@ -34,16 +34,8 @@ def search_rows(experiment: Experiment, runs: Iterable[Run]) -> pd.DataFrame:
             "seconds": record.origin.seconds,
             "family": setting.values.network("L"),
         }
-    kinds = {
-        "errors": "Int64",
-        "images": int,
-        "blocks": int,
-        "epochs": "Int64",
-        "found": bool,
-        "all_wrong": bool,
-        "guess": float,
-        "seconds": float,
-    }
+    kinds = {"errors": "Int64", "epochs": "Int64", "images": int, "blocks": int}
+    kinds |= {"found": bool, "all_wrong": bool, "guess": float, "seconds": float}
     return pd.DataFrame(rows.values(), columns=COLUMNS).astype(kinds)
 
 

@@ -49,11 +49,9 @@ def _by_epoch(ax: Axes, probes: pd.DataFrame) -> None:
 def _by_layer(ax: Axes, probes: pd.DataFrame) -> None:
     places = {layer: place for place, layer in enumerate(probes["layer"].unique(), 1)}
     for (name, rows), marker in zip(_networks(probes).items(), cycle("osD^v<>"), strict=False):
+        is_far = (rows.get("leave_one_out_error", 0) > 2 * rows["ncc_train_error"] + 0.05).any()
         for column, label, colour in _CURVES:
-            is_shown = column in rows and rows[column].notna().any()
-            if is_shown and (
-                column != "leave_one_out_error" or (rows[column] > 2 * rows["ncc_train_error"] + 0.05).any()
-            ):
+            if column in rows and rows[column].notna().any() and (is_far or column != "leave_one_out_error"):
                 look: dict[str, Any] = {"marker": marker, "color": colour, "label": f"{label} {name}".strip()}
                 ax.plot(rows["layer"].map(places), rows[column], clip_on=False, **look)
     ax.set_xticks(list(places.values()), list(map(str, places)), rotation=35, ha="right")

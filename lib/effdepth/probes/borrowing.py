@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from effdepth.errors import EffdepthError
+from effdepth.probes.loaders import samplers_of
 
 
 def require_module(model: Any, name: str = "`model`") -> None:
@@ -20,8 +21,7 @@ def require_module(model: Any, name: str = "`model`") -> None:
 
 
 def _generators(loader: Any) -> Iterator[torch.Generator]:
-    batch_sampler = getattr(loader, "batch_sampler", None)
-    for owner in (loader, getattr(loader, "sampler", None), getattr(batch_sampler, "sampler", None)):
+    for owner in (loader, *samplers_of(loader)):
         if isinstance(generator := getattr(owner, "generator", None), torch.Generator):
             yield generator
 

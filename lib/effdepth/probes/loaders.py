@@ -66,11 +66,12 @@ def once_each(loader: DataLoader[Any]) -> DataLoader[Any]:
     return own
 
 
+def samplers_of(loader: Any) -> list[Any]:
+    return [getattr(each, "sampler", None) for each in (loader, getattr(loader, "batch_sampler", None))]
+
+
 def require_unweighted(holdout: Any) -> None:
-    for sampler in (
-        getattr(holdout, "sampler", None),
-        getattr(getattr(holdout, "batch_sampler", None), "sampler", None),
-    ):
+    for sampler in samplers_of(holdout):
         weights = np.asarray(getattr(sampler, "weights", []), float)
         if len(np.unique(weights[weights > 0])) > 1:
             raise EffdepthError(

@@ -93,9 +93,8 @@ def _changed_sources(kept: Executed, store: Store, folder: Path) -> Iterator[str
 
 def _check(notebook: Notebook, profile: Profile, overrides: Sequence[ParameterSet], folders: Folders) -> Checked:
     store, root = Store(folders.store), result_root(notebook, profile, folders)
-    has_parameters = notebook in profile.notebooks() or (
-        notebook.experiment and root and any(each.names for each in overrides)
-    )
+    is_given_some = notebook.experiment and root and any(each.names for each in overrides)
+    has_parameters = notebook in profile.notebooks() or is_given_some
     path = executed_folder(root or folders.out, profile.name) / notebook.source.name
     try:
         kept = Executed.read(path) if root and (has_parameters or notebook.is_summary) else None

@@ -46,11 +46,9 @@ def initial_state(network: Network, optimizer: Optimizer = "sgd") -> dict[str, T
 
 def _moments(optimizer: Optimizer) -> dict[str, str]:
     """torch's name for each part of a weight's state, and the prefix that it has in ours."""
-    return (
-        {"momentum_buffer": MOMENTUM_PREFIX}
-        if optimizer == "sgd"
-        else {"exp_avg": MOMENTUM_PREFIX, "exp_avg_sq": SQUARE_PREFIX}
-    )
+    if optimizer == "sgd":
+        return {"momentum_buffer": MOMENTUM_PREFIX}
+    return {"exp_avg": MOMENTUM_PREFIX, "exp_avg_sq": SQUARE_PREFIX}
 
 
 def _optimiser(spec: Spec, network: Network) -> torch.optim.Optimizer:

@@ -43,14 +43,8 @@ def time_group(
     steps = 8 if device.type == "cuda" or like.architecture == "mlp" else 1
     count = max(like.batch_size * steps, classes)
     data = random_data(count, channels, classes, device)
-    changes = {
-        "subset": "all",
-        "train_size": count,
-        "random_labels": 0,
-        "learning_rate": 1e-3,
-        "weight_decay": 0,
-    }
-    specs = [like.but(seed=seed, **changes) for seed in range(members)]
+    like = like.but(subset="all", train_size=count, random_labels=0, learning_rate=1e-3, weight_decay=0)
+    specs = [like.but(seed=seed) for seed in range(members)]
     with turn(device):  # timings that shared a GPU would each be too slow
         group = Group(specs, data, trainer)
         batches = [part[: None if device.type == "cuda" else 1] for part in group.batches()]
