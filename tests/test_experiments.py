@@ -188,3 +188,9 @@ def test_a_setting_is_labelled_by_what_was_varied_and_not_by_what_follows_from_i
 def test_a_network_that_does_not_fit_its_random_labels_says_so_and_counts(store):
     sweep = play(Sweep([settings(noise_levels=[0, 0.5])], store), lambda run: made_up(run, train_error=0.3))
     assert sweep.runs[["status", "counts"]].to_numpy().tolist() == [["did not fit", False], ["did not fit", True]]
+
+
+def test_curves_that_differ_little_still_fill_their_axis():
+    _, (ax,) = plots.panels(1, 1, 2, 2)
+    plots.log_axis(ax, 0.84, 0.88)
+    assert 0.835 < ax.get_ylim()[0] < 0.84 < 0.88 < ax.get_ylim()[1] < 0.885

@@ -15,7 +15,7 @@ from effdepth.data.named import title_of
 
 # What readers see in place of a frame's own names. CSV files and scraps keep those.
 _HEADINGS = {"guess": "p", "alpha": "α", "delta2": "δ²", "epsilon": "ε", "dataset": "data", "F0": "F₀"}
-_HEADINGS |= {"holdout": "hold-out", "ncc": "NCC", "cdnv": "CDNV"}
+_HEADINGS |= {"holdout": "hold-out", "warmup": "warm-up", "ncc": "NCC", "cdnv": "CDNV"}
 _HEADINGS |= dict(zip(NORMS, ["L1,∞", "L3,1.5", "Frobenius", "Spec L₁", "Spec Frob"], strict=True))
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}

@@ -44,7 +44,8 @@ def titles(layers: pd.DataFrame) -> pd.Series:
 
 def log_axis(ax: Axes, low: float, high: float) -> None:
     """A logarithmic y axis over these values, with plain numbers."""
-    ax.set(yscale="log", ylim=(low / 1.15, high * 1.15))
+    margin = max(1.002, (high / low) ** 0.06)
+    ax.set(yscale="log", ylim=(low / margin, high * margin))
     decades = LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=12)
     ax.yaxis.set(major_locator=decades if high > 4 * low else MaxNLocator(5), minor_locator=NullLocator())
     ax.yaxis.set_major_formatter("{x:g}")
