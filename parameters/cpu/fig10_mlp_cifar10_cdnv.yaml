@@ -4,7 +4,7 @@ dataset: cifar10
 train_size: all
 architecture: mlp
 width: 300
-depths: [8]
+depths: [3, 5, 8, 12, 16, 20]
 recipe: code
 augmentation: none
 epochs: 220

@@ -1,5 +1,5 @@
 # Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt.
-# Fashion-MNIST has one trial for each cell, which is only searched. So has CIFAR-10's "CONVRES-10-50", as the authors' code
+# Fashion-MNIST has one trial for each cell, which is only searched. CIFAR-10's "CONVRES-10-50" has two, as the authors' code
 # computes it, which is CONV-10-50. The last two entries are augmented and stop before the last drop in the rate: stand-ins.
 profile: cpu
 dataset: mnist
@@ -34,7 +34,7 @@ settings:
     measure_every: 20
     retries: 5
     guesses: [0.1, 0.4, 0.5]
-    splits: 1
+    splits: 2
     corruptions: 1
     once_corrupted: []
     attempted_trials: 0

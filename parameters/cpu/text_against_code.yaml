@@ -7,4 +7,4 @@ width: 300
 measure_every: 10
 settings:
   - {recipe: text, epochs: 200, depths: [3, 5, 8, 12, 16]}
-  - {recipe: code, augmentation: none, epochs: 220, depths: [8]}
+  - {recipe: code, augmentation: none, epochs: 220, depths: [3, 5, 8, 12, 16, 20]}
