@@ -24,7 +24,7 @@ from effdepth.errors import EffdepthError
 from effdepth.probes.batches import batches, rows
 from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
 from effdepth.probes.choosing import candidates
-from effdepth.probes.depth import EPSILON, effective_depth, require_epsilon
+from effdepth.probes.depth import EPSILON, effective_depth
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.probes.probing import probe
 from effdepth.probes.taps import uncompiled
@@ -176,7 +176,8 @@ def _check(fit: Any, layers: Any, epsilon: Any, **counts: Any) -> None:
         raise EffdepthError("`fit` must be a function fit(depth, inputs, labels, seed) that returns a trained model.")
     if not (layers is None or callable(layers)):
         raise EffdepthError("`layers` must be a function from a model to its blocks' names, since the depths differ.")
-    require_epsilon(epsilon)
+    if not (isinstance(epsilon, Real) and 0 <= float(epsilon) < 1):
+        raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
     require_whole(**counts)
 
 

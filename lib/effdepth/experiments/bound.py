@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -161,8 +162,9 @@ class Bound(BoundRuns):
     @cached_property
     def cells(self) -> pd.DataFrame:
         """A row for each value of the bound by the paper's protocol. `tabulated` is F₀ + p."""
-        cells = cells_of(self.trials).drop(columns=["bound", "searched"])
-        return self._with_settings(cells.rename(columns={"protocol": "tabulated"}))
+        cells = cells_of(self.trials).drop(columns=["bound", "protocol", "searched"])
+        cells["tabulated"] = [terms.as_tabulated(Fraction(at.ones, at.trials), at.guess) for at in cells.itertuples()]
+        return self._with_settings(cells)
 
 
 def _fewest_errors(record: Record, blocks: int) -> float:
