@@ -157,8 +157,9 @@ class Article:
         If `holds` fails, the text is marked as contradicted, and `effdepth verify` fails.
         """
         if self._profile.name == "cpu" and not self._about["is_customised"]:
-            show(shown := findings.checked(text, holds, self._about["contradicted"]))
-            self._about["findings"] += [text] if shown == text else []
+            is_true = findings.is_borne_out(holds)
+            self._about["findings" if is_true else "contradicted"].append(text)
+            show(text if is_true else findings.contradicted(text))
 
     def judge(self, frame: pd.DataFrame, rule: verdicts.Rule, by: Sequence[str] = ("setting",)) -> None:
         """Show a rule, and its verdict on each group of `frame`. A demonstration gives none."""

@@ -51,6 +51,8 @@ class Summary:
 
     def checked(self, text: str, holds: Callable[[], object]) -> str:
         """Prose about the shipped results. If `holds` fails, it is marked as contradicted, and `verify` fails."""
-        if (shown := findings.checked(text, holds, self._about["contradicted"])) != text:
-            scrapbook.glue("about", self._about, encoder="json")  # the last scrap of a name is the one that is read
-        return shown
+        if findings.is_borne_out(holds):
+            return text
+        self._about["contradicted"].append(text)
+        scrapbook.glue("about", self._about, encoder="json")  # the last scrap of a name is the one that is read
+        return findings.contradicted(text)

@@ -54,7 +54,9 @@ def _parts(
         raise EffdepthError(f"{notebook.id} has no runs of its own. Export the notebooks that have.")
     if root is None:
         raise EffdepthError(f"{notebook.id} is not executed with the profile {profile.name}. `effdepth run` does that.")
-    about = (executed := Executed.read(path := executed_folder(root, profile.name) / notebook.source.name)).about
+    path = executed_folder(root, profile.name) / notebook.source.name
+    executed = Executed.read(path)
+    about, made = executed.about, executed.files
     experiment = profile.experiment(notebook, store, overrides, bool(about.get("absent")))
     if obstacle := obstacle_to(about, experiment, profile):
         raise EffdepthError(f"{path} {obstacle}. Give export the --profile, -p and -f that made it.")
@@ -68,7 +70,7 @@ def _parts(
             yield f"weights/{record.key}.safetensors", weights.to_bytes()
     for again in experiment.replicates():
         yield f"replicates/{again.key}-{again.digest}.json", again.to_bytes()
-    files = [path, *(each for each in figures_folder(root, profile.name).iterdir() if each.name in executed.files)]
+    files = [path, *(each for each in figures_folder(root, profile.name).iterdir() if each.name in made)]
     result = [(each.relative_to(root).as_posix(), each.read_bytes()) for each in sorted(files)]
     result += [(f"notebooks/{notebook.source.name}", notebook.source.read_bytes())]
     result += _parameters(f"{notebook.name}.yaml", profile.values(notebook, overrides))
