@@ -1,5 +1,7 @@
 """A user's text stays text."""
 
+import re
+
 import pandas as pd
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
@@ -33,6 +35,14 @@ def test_latex():
     assert r"name & $\delta$$^2$ \\" in latex
     assert r"\$x\_1\$" in latex
     assert r"5\% \textbackslash{}input\end{tabular} & -0.5 \\" in latex
+
+
+def test_a_long_latex_table_comes_in_parts_and_loses_no_row():
+    table = pd.DataFrame({"row": range(50), "text": "a text so long that it takes two lines"})
+    parts = markup.to_latex(table).split("\\medskip")
+    assert [part.count("two lines") for part in parts] == [20, 20, 10]
+    assert all(r"row & text \\" in part for part in parts)
+    assert re.findall(r"^(\d+) &", "".join(parts), re.MULTILINE) == [str(row) for row in range(50)]
 
 
 def test_readers_see_plain_names_with_p_first_and_files_keep_the_frames():

@@ -10,19 +10,21 @@ from urllib.parse import quote
 import pandas as pd
 from tabulate import tabulate
 
-from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.data.named import title_of
 
 # What readers see in place of a frame's own names. CSV files and scraps keep those.
 _HEADINGS = {"guess": "p", "alpha": "α", "delta2": "δ²", "epsilon": "ε", "dataset": "data", "F0": "F₀"}
 _HEADINGS |= {"holdout": "hold-out", "warmup": "warm-up", "ncc": "NCC", "cdnv": "CDNV"}
-_HEADINGS |= dict(zip(NORMS, ["L1,∞", "L3,1.5", "Frobenius", "Spec L₁", "Spec Frob"], strict=True))
+_HEADINGS |= {"l1_inf": "L1,∞", "l3_1_5": "L3,1.5", "frobenius": "Frobenius"}
+_HEADINGS |= {"spec_l1": "Spec L₁", "spec_fro": "Spec Frob"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
 _IN_MATHS = {"ε": r"\epsilon", "δ": r"\delta", "α": r"\alpha", "²": "^2", "₀": "_0", "₁": "_1", "₂": "_2", "−": "-"}
 _IN_MATHS |= {"×": r"\times", "≤": r"\le", "≥": r"\ge", "∞": r"\infty", "⌊": r"\lfloor", "⌋": r"\rfloor"}
 _LATEX |= {character: f"${command}$" for character, command in _IN_MATHS.items()}
+_CELL_WIDTH = 24  # characters, in LaTeX
+_LINES_ON_A_PAGE = 40  # of a table's body, which leaves room for its headings in an article of 10 or 11 points
 
 
 def escape(text: str) -> str:
@@ -105,25 +107,45 @@ def to_csv(table: pd.DataFrame) -> str:
     return safe.to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
+def _wrap(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+
 def _latex_cell(text: str, width: int, side: str) -> str:
-    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    lines = _wrap(text, width)
     joined = r" \\ ".join(line.translate(str.maketrans(_LATEX)) for line in lines)
     return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{joined}\end{{tabular}}" if len(lines) > 1 else joined
 
 
+def _pages(rows: list[list[str]]) -> list[list[list[str]]]:
+    """The rows, in parts that each fit on a page."""
+    pages: list[list[list[str]]] = [[]]
+    used = 0
+    for row in rows:
+        height = max(1, *(len(_wrap(cell, _CELL_WIDTH)) for cell in row))
+        if used and used + height > _LINES_ON_A_PAGE:
+            pages.append([])
+            used = 0
+        pages[-1].append(row)
+        used += height
+    return pages
+
+
 def to_latex(table: pd.DataFrame, missing: str = "") -> str:
-    """It needs the packages booktabs and graphicx. Long texts wrap, and a table that is still too wide shrinks."""
+    """It needs the packages booktabs and graphicx. Long texts wrap, and a table that is still too wide shrinks.
+
+    LaTeX can't break a box that shrinks, so a long table is written in parts, each with the headings.
+    """
     table = _for_readers(table)
     sides = ["r" if numeric else "l" for numeric in _is_numeric(table)]
 
-    def line(cells: Iterable[str], width: int) -> str:
+    def line(cells: Iterable[str], width: int = _CELL_WIDTH) -> str:
         return " & ".join(_latex_cell(cell, width, side) for cell, side in zip(cells, sides, strict=True)) + r" \\"
 
     opening = r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\small\tabcolsep=3pt%"
-    head = [rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", line(table.columns, 8), r"\midrule"]
-    return "\n".join(
-        [opening, *head, *(line(row, 24) for row in _rows(table, missing)), r"\bottomrule", "\\end{tabular}}\n"]
-    )
+    head = [opening, rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", line(table.columns, 8), r"\midrule"]
+    foot = [r"\bottomrule", "\\end{tabular}}\n"]
+    return "\n\\medskip\n".join("\n".join([*head, *map(line, rows), *foot]) for rows in _pages(_rows(table, missing)))
 
 
 def to_terminal(table: pd.DataFrame) -> str:
