@@ -39,9 +39,6 @@ def cells_of(trials: pd.DataFrame) -> pd.DataFrame:
         delta2=("delta2", "first"),
     )
     cells["protocol"] = cells["F0"].astype(float) + cells["guess"]
-    given = cells[["F", "guess", "splits", "alpha", "delta2"]].to_numpy().tolist()
-    cells["complete"] = [terms.with_all_terms(*each) for each in given]
-    cells["at_its_best"] = [terms.at_its_best(*each) for each in given]
     return cells.assign(bound=(cells["F"] + cells["guess"]).where(cells["searched"]))
 
 
@@ -164,6 +161,9 @@ class Bound(BoundRuns):
         """A row for each value of the bound by the paper's protocol. `tabulated` is F₀ + p."""
         cells = cells_of(self.trials).drop(columns=["bound", "protocol", "searched"])
         cells["tabulated"] = [terms.as_tabulated(Fraction(at.ones, at.trials), at.guess) for at in cells.itertuples()]
+        given = cells[["F", "guess", "splits", "alpha", "delta2"]].to_numpy().tolist()
+        cells["complete"] = [terms.with_all_terms(*each) for each in given]
+        cells["at_its_best"] = [terms.at_its_best(*each) for each in given]
         return self._with_settings(cells)
 
 

@@ -136,3 +136,25 @@ def by_guess(trials: pd.DataFrame, errors: Mapping[str, str]) -> Figure:
         ax.set(title=title, xlabel="p", ylabel="error", xlim=(-0.5, len(guesses) - 0.5))
     figure.legend(handles=axes[0].lines[: len(errors)], loc="outside upper center", ncols=min(len(axes), len(errors)))
     return figure
+
+
+def bounds_by_guess(cells: pd.DataFrame, forms: Mapping[str, str]) -> Figure:
+    """A panel for each `title`, with a line over p for each form. `forms` has the columns, and their names.
+
+    A grey band covers the values of 1 and more. The last form has the smallest marker, so that it hides no other.
+    """
+    cells = cells.astype(dict.fromkeys(forms, float))
+    groups = cells.groupby(wrapped(cells["title"], 32), sort=False)
+    figure, axes = panels(len(groups), 3, 3, 2.9)
+    markers = [*"oDXsP"[: len(forms) - 1], "."]
+    for ax, (title, rows) in zip(axes, groups, strict=True):
+        means = rows.groupby("guess")[list(forms)].mean()
+        for (column, name), marker in zip(forms.items(), markers, strict=True):
+            ax.plot(means[column].dropna(), marker=marker, ms=7, label=name)
+        log_axis(ax, max(1e-3, cells[list(forms)].min(axis=None)), 3)
+        ax.axhspan(1, 4, color="0.93", zorder=0)
+        ax.set_xticks(means.index, [f"{guess:g}" for guess in means.index])
+        ax.set(title=title, xlabel="p", ylabel="error rate")
+    drawn = [line for line, column in zip(axes[0].lines, forms, strict=True) if cells[column].notna().any()]
+    figure.legend(handles=drawn, loc="outside upper center", ncols=min(len(axes), 3))
+    return figure
