@@ -2,20 +2,35 @@
 
 from types import SimpleNamespace
 
+import pytest
 from helpers import made_up, spec
 
 from effdepth.engine import progress
 
 
-def test_the_bar_goes_back_when_a_retry_adds_work(monkeypatch):
-    clock, left = [0], [100]
+@pytest.fixture
+def shown(monkeypatch):
+    """Gives the bar's share and text after a run that is planned to take 1,000 seconds, at some time and estimate."""
+    clock = [0]
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    monkeypatch.setattr(progress, "estimate", lambda *_: SimpleNamespace(seconds=(left[0], left[0])))
-    bar, shares = progress.ProgressBar([], SimpleNamespace(seconds=lambda *_: 100), workers=1), []
-    bar.note(0, [made_up(spec())])
-    for left[0] in (0, 100):
-        clock[0] += 100
+    bar = progress.ProgressBar([], SimpleNamespace(seconds=lambda *_: 1000), workers=1)
+
+    def show(records, at, left):
+        bar.note(0, records)
+        clock[0] = at
+        monkeypatch.setattr(progress, "estimate", lambda *_: SimpleNamespace(seconds=(left, left)))
         bar.show()
-        shares.append(round(bar._bar.n, 3))
+        return round(bar._bar.n, 3), bar._bar.postfix
+
+    yield show
     bar.close(complete=False)
-    assert shares == [1, 0.5]
+
+
+def test_the_bar_goes_back_when_a_retry_adds_work(shown):
+    assert shown([made_up(spec())], at=1000, left=0)[0] == 1
+    assert shown([], at=1100, left=1000)[0] == 0.5
+
+
+def test_the_epochs_that_a_run_did_not_need_are_not_counted_as_done(shown):
+    search = made_up(spec(epochs=100, allowed_errors=2))  # it finds its witness in the first epoch
+    assert shown([search], at=10, left=1800) == (0.006, "1 run done, 30 min left")

@@ -33,12 +33,15 @@ class ProgressBar:
     def note(self, before: int, outcomes: Sequence[Record | Checkpoint]) -> None:
         """A group that stood at epoch `before` has come back."""
         for outcome in outcomes:
-            spec = outcome.spec if isinstance(outcome, Record) else outcome.progress.spec
-            now = spec.epochs if isinstance(outcome, Record) else outcome.progress.epochs_done
-            work = self._costs.seconds(spec, len(outcomes)) * (now - before) / spec.epochs / self._workers
-            self._done += work
-            self._left = (max(0, self._left[0] - work), max(0, self._left[1] - work))
-            self.finished += isinstance(outcome, Record)
+            if isinstance(outcome, Record):  # a dead run, or a search that succeeds, ends before its last epoch
+                spec, reached = outcome.spec, max([before, *(each.epoch for each in outcome.history)])
+                self.finished += 1
+            else:
+                spec, reached = outcome.progress.spec, outcome.progress.epochs_done
+            each_epoch = self._costs.seconds(spec, len(outcomes)) / spec.epochs / self._workers
+            self._done += each_epoch * (reached - before)
+            gone = each_epoch * ((spec.epochs if isinstance(outcome, Record) else reached) - before)
+            self._left = (max(0, self._left[0] - gone), max(0, self._left[1] - gone))
 
     def show(self) -> None:
         now = time.monotonic()
