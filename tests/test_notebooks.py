@@ -100,7 +100,9 @@ def test_table_two_has_the_printed_cells_as_an_ordinary_scrap():
     scraps = scrapbook.read_notebook(str(ROOT / "notebooks/executed/cpu/table2_bound_by_guess.ipynb")).scraps
     cells, completed = scraps["cells"].data, scraps["printed_bounds_completed"].data
     assert list(cells)[:7] == ["dataset", "network", "guess", "printed", "protocol", "bound", "trials"]
-    assert (len(cells), (cells["bound"] < cells["protocol"]).any()) == (12, False)
+    readings = cells.groupby(["network", "guess"]).size()
+    assert (len(readings), (cells["bound"] < cells["protocol"]).any()) == (12, False)
+    assert (len(cells), readings["CONVRES-10-50"].tolist()) == (15, [2, 2, 2])  # by the code, and by the appendix
     assert completed["and_the_sampling_term"][2] == pytest.approx(0.80736, abs=1e-5)
     assert completed["implied_ones"][9] == 4.5
 

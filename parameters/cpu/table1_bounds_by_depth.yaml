@@ -1,6 +1,6 @@
 # Table 1. On MNIST: the column that is a cell of Table 2; the depths, side by side on the first split; and one clean
 # network by the recipe of the authors' code. On Fashion-MNIST, and on CIFAR-10: the first column, as Table 2 has it.
-# The last two entries are augmented and stop before the last drop in the rate, so they are stand-ins.
+# CONV-16-100 is augmented and stops before the last drop in the rate, so it is a stand-in.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -27,7 +27,7 @@ settings:
     measure_every: 20
     retries: 5
     guesses: [0.4]
-    splits: 2
+    splits: 3
     corruptions: 1
     attempted_trials: 0
     search_blocks: 8
@@ -43,6 +43,10 @@ settings:
   - dataset: cifar10
     architecture: convres
     recipe: code
+    augmentation: none
+    epochs: 220
+    measure_every: 20
+    retries: 5
     guesses: [0.4]
     splits: 1
     corruptions: 1

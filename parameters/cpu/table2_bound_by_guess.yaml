@@ -1,6 +1,7 @@
 # Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt.
-# Fashion-MNIST has one trial for each cell, which is only searched. CIFAR-10's "CONVRES-10-50" has two, as the authors' code
-# computes it, which is CONV-10-50. The last two entries are augmented and stop before the last drop in the rate: stand-ins.
+# Fashion-MNIST has one trial for each cell, which is only searched. CIFAR-10's "CONVRES-10-50" has three as the authors'
+# code computes it, which is CONV-10-50, and one as the appendix defines it.
+# The last two entries are augmented and stop before the last drop in the rate, so they are stand-ins.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -34,7 +35,20 @@ settings:
     measure_every: 20
     retries: 5
     guesses: [0.1, 0.4, 0.5]
-    splits: 2
+    splits: 3
+    corruptions: 1
+    once_corrupted: []
+    attempted_trials: 0
+    search_blocks: 8
+  - dataset: cifar10
+    architecture: convres
+    recipe: code
+    augmentation: none
+    epochs: 220
+    measure_every: 20
+    retries: 5
+    guesses: [0.1, 0.4, 0.5]
+    splits: 1
     corruptions: 1
     once_corrupted: []
     attempted_trials: 0

@@ -18,6 +18,6 @@ settings:
   - {guesses: [0.05, 0.1, 0.2, 0.5, 1], splits: 1, depths: [1, 2, 3, 4, 5]}
   - {dataset: fashion-mnist, width: 100, guesses: [0.05, 0.15, 0.2], splits: 1}
   - {dataset: cifar10, architecture: convres, depths: [8], guesses: [0.1, 0.4, 0.5], splits: 1}
-  - {dataset: cifar10, depths: [8], guesses: [0.1, 0.4, 0.5], splits: 2}
+  - {dataset: cifar10, depths: [8], guesses: [0.1, 0.4, 0.5], splits: 3}
   - {dataset: cifar10, width: 100, depths: [5, 8], guesses: [0.4, 0.45, 0.5], splits: 1}
   - {dataset: mnist-sample, train_size: 1000, architecture: mlp, width: 100, depths: [2], guesses: [0.1], splits: 1}

@@ -1,5 +1,5 @@
 # Table 2 on CIFAR-10, by the recipe that most likely made it: the authors' code, without augmentation.
-# The printed "CONVRES-10-50" is read both ways: as the code computes it, which is CONV-10-50, and as the appendix defines it.
+# CONVRES-10-50 gets the paper's 500 epochs, since after 220 it doesn't separate, and its NCC error is still falling.
 # The last entry is the protocol on MNIST by the code's recipe.
 dataset: cifar10
 train_size: all
@@ -19,7 +19,6 @@ attempts: 1
 attempted_trials: 0
 search_epochs: 35
 settings:
-  - {splits: 3, search_blocks: 8}
-  - {architecture: convres}
+  - {architecture: convres, epochs: 500, search_blocks: 8}
   - {width: 100, depths: [16], guesses: [0.4, 0.45, 0.5], search_blocks: 5}
   - {dataset: mnist, guesses: [0.05, 0.075, 0.1], splits: 2, attempted_trials: all, search_blocks: 3}
