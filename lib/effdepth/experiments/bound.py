@@ -163,7 +163,6 @@ class Bound(BoundRuns):
         cells["tabulated"] = [terms.as_tabulated(Fraction(at.ones, at.trials), at.guess) for at in cells.itertuples()]
         given = cells[["F", "guess", "splits", "alpha", "delta2"]].to_numpy().tolist()
         cells["complete"] = [terms.with_all_terms(*each) for each in given]
-        cells["at_its_best"] = [terms.at_its_best(*each) for each in given]
         return self._with_settings(cells)
 
 
