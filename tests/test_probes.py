@@ -1,5 +1,8 @@
 """NCC error, CDNV and effective depth: by hand, against scikit-learn, and by their invariances."""
 
+from decimal import Decimal
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import torch
@@ -89,6 +92,11 @@ def test_two_passes_if_features_fit_and_three_if_not(monkeypatch):
 )
 def test_effective_depth(errors, depth):
     assert effective_depth(errors) == depth
+
+
+@pytest.mark.parametrize("kind", [Decimal, Fraction, np.float32, torch.tensor])
+def test_epsilon_may_be_any_kind_of_number(kind):
+    assert effective_depth([0.3, 0.25, 0], kind(0.25)) == 2
 
 
 @pytest.mark.parametrize(("errors", "epsilon"), [([np.nan], 0.1), ([35.0], 0.1), ([0.1], -1), ([0.1], 5)])

@@ -24,7 +24,7 @@ from effdepth.errors import EffdepthError
 from effdepth.probes.batches import batches, rows
 from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
 from effdepth.probes.choosing import candidates
-from effdepth.probes.depth import EPSILON, effective_depth
+from effdepth.probes.depth import EPSILON, checked_epsilon, effective_depth
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.probes.probing import probe
 from effdepth.probes.taps import uncompiled
@@ -171,13 +171,11 @@ def _checked_guesses(guesses: Any) -> list[float]:
     return list(dict.fromkeys(float(str(each)) for each in given))
 
 
-def _check(fit: Any, layers: Any, epsilon: Any, **counts: Any) -> None:
+def _check(fit: Any, layers: Any, **counts: Any) -> None:
     if not callable(fit):
         raise EffdepthError("`fit` must be a function fit(depth, inputs, labels, seed) that returns a trained model.")
     if not (layers is None or callable(layers)):
         raise EffdepthError("`layers` must be a function from a model to its blocks' names, since the depths differ.")
-    if not (isinstance(epsilon, Real) and 0 <= float(epsilon) < 1):
-        raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
     require_whole(**counts)
 
 
@@ -208,8 +206,8 @@ def estimate_bound(
     """
     counts = {"depth": depth, "splits": splits, "seeds": seeds, "corruptions": corruptions, "attempts": attempts}
     counts |= {"seed": seed, "search_epochs": search_epochs}
-    _check(fit, layers, epsilon, **counts)
-    guesses, own = _checked_guesses(guesses), _Data(data)
+    _check(fit, layers, **counts)
+    epsilon, guesses, own = checked_epsilon(epsilon), _checked_guesses(guesses), _Data(data)
     sampling.require_some(min(guesses), own.half, "The guess")
     count = len(guesses) * splits * corruptions
     most, searches = splits * seeds + count * attempts, count * bool(search_epochs)

@@ -14,7 +14,7 @@ from effdepth.bounds.search import SPARE, Search
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import Inputs, Unpack, batches
 from effdepth.probes.borrowing import borrowed, require_module
-from effdepth.probes.depth import EPSILON, require_epsilon
+from effdepth.probes.depth import EPSILON, checked_epsilon
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.probes.picking import picker
 from effdepth.probes.pooling import Pool
@@ -115,7 +115,7 @@ def find_witness(
     """
     require_module(model)
     check_options(pool, unpack)
-    require_epsilon(epsilon)
+    epsilon = checked_epsilon(epsilon)
     if not (layer is None or isinstance(layer, str)):
         raise EffdepthError(f"`layer` must be one name from the column `layer` of `probe`'s table; got {layer!r}.")
     require_whole(epochs=epochs, seed=seed)

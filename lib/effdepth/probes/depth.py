@@ -26,9 +26,10 @@ def _errors(given: Any) -> list[float]:
         raise EffdepthError("Pass the table that `probe` returns, or a train NCC error for each layer.") from error
 
 
-def require_epsilon(epsilon: Any) -> None:
+def checked_epsilon(epsilon: Any) -> float:
     if not (isinstance(epsilon, SupportsFloat) and 0 <= float(epsilon) < 1):
         raise EffdepthError(f"epsilon is an error rate, at least 0 and below 1; got {epsilon!r}.")
+    return float(epsilon)
 
 
 def separates(error: Any, leave_one_out_error: Any, epsilon: float) -> Any:
@@ -49,7 +50,7 @@ def effective_depth(ncc_train_errors: pd.DataFrame | Iterable[float], epsilon: f
     doesn't count if its leave-one-out error is above both 10% and `epsilon`.
     """
     errors = _errors(ncc_train_errors)
-    require_epsilon(epsilon)
+    epsilon = checked_epsilon(epsilon)
     for layer, error in enumerate(errors, 1):
         if not 0 <= error <= 1:
             raise EffdepthError(f"NCC errors lie between 0 and 1, but layer {layer} has {error}.")
