@@ -1,6 +1,8 @@
 """`estimate_bound`, with a training function whose outcome is known."""
 
 import math
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -61,6 +63,16 @@ def test_a_clean_network_that_never_separates_certifies_nothing():
             lambda *given: Memory(*given[:3], 9), [each.numpy() for each in DATA], 3, 0.5, layers=layers, **FEW
         )
     assert table["bound"].tolist() == [1.5]
+
+
+@pytest.mark.parametrize("kind", [Decimal, Fraction, np.float32, torch.tensor])
+def test_epsilon_may_be_any_kind_of_number(kind):
+    def bound(epsilon):
+        return estimate_bound(lambda *given: Memory(*given[:3], 2), DATA, 3, 0.5, layers=layers, epsilon=epsilon, **FEW)
+
+    table = bound(kind(0.25))
+    assert table["blocks"][0] == [2, 2]
+    assert table.equals(bound(0.25))
 
 
 def test_blocks_are_found_without_layers():
