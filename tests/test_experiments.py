@@ -11,7 +11,7 @@ from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.sweep import Sweep
 from effdepth.notebook import plots
-from effdepth.notebook.header import differences, scale_line
+from effdepth.notebook.header import differences, scale_line, setting_line
 from effdepth.notebook.style import unset_style
 from effdepth.store.runs import Store
 
@@ -81,6 +81,14 @@ def test_a_diverged_run_is_counted_aloud_and_has_no_layers(store):
     assert sweep.runs["status"].tolist() == ["fits", "fits", "diverged", "fits"]
     assert "4 runs, of which 1 dead" in scale_line(sweep)
     assert set(sweep.layers["seed"]) == {0, 1, 5}
+
+
+def test_a_picture_of_one_setting_states_its_own_scale(store):
+    sweep = Sweep([settings(seeds=3, epochs=7, precision="bfloat16"), settings(seeds=3, epochs=9)], store)
+    sweep = play(sweep, lambda run: made_up(run, 2, diverged=(run.epochs, run.seed) == (7, 2)))
+    first, second = (setting_line(sweep, each.label).removeprefix(each.label) for each in sweep.settings)
+    assert first.endswith("images, 7 epochs in bfloat16, 4 runs, of which 1 dead. Grade: stand-in.")
+    assert second.endswith("images, 9 epochs, 3 runs. Grade: stand-in.")
 
 
 def test_every_row_says_whose_it_is(store):

@@ -60,10 +60,12 @@ class Experiment:
         for ours in self.settings:
             ours.grade = grades.grade(ours, paper.settings)
 
+    def extent(self, settings: Sequence[Setup]) -> str:
+        return labels.extent(settings, self.uses_splits, {self._epochs(setting.values) for setting in settings})
+
     @property
     def description(self) -> str:
-        epochs = {self._epochs(setting.values) for setting in self.settings}
-        return labels.description(self.settings, self.uses_splits, epochs)
+        return f"{labels.subjects(self.settings)}: {self.extent(self.settings)}"
 
     def parameters(self) -> list[dict[str, Any]]:
         """All that decides the results, as plain data. A data set is given by content, not by path."""

@@ -37,17 +37,21 @@ def tell_apart(settings: Sequence[Setup]) -> None:
                     setting.label += ", " + _label(name, value)
 
 
-def description(settings: Sequence[Setup], uses_splits: bool, epochs: set[int]) -> str:
-    """Networks, data, images and epochs, in a line."""
+def subjects(settings: Sequence[Setup]) -> str:
+    """Which networks are trained on which data."""
     networks: dict[str, list[str]] = {}
     for setting in settings:
         networks.setdefault(setting.facts.title, []).append(setting.values.family)
     data: dict[str, list[str]] = {}
     for title, families in networks.items():
         data.setdefault(listed(families), []).append(title)
-    subjects = "; ".join(f"{families} on {listed(titles)}" for families, titles in data.items())
+    return "; ".join(f"{families} on {listed(titles)}" for families, titles in data.items())
+
+
+def extent(settings: Sequence[Setup], uses_splits: bool, epochs: set[int]) -> str:
+    """The images and the epochs, and the arithmetic unless it is float32."""
     sizes = listed(f"{size:,}" for size in sorted(setting.size for setting in settings))
     images = f"splits with m = {sizes}" if uses_splits else f"{sizes} training images"
     precisions = sorted({setting.values.precision for setting in settings})
     arithmetic = "" if precisions == ["float32"] else f" in {listed(precisions)}"
-    return f"{subjects}: {images}{';' if len(epochs) > 1 else ','} {listed(sorted(epochs))} epochs{arithmetic}"
+    return f"{images}{';' if len(epochs) > 1 else ','} {listed(sorted(epochs))} epochs{arithmetic}"

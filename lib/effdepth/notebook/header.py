@@ -41,12 +41,21 @@ def _dead(experiment: Experiment) -> list[str]:
     return [*dict.fromkeys(row["key"] for row in described(experiment) if row["dead"])]
 
 
+def _scale(description: str, runs: int, dead: int, grade: str) -> str:
+    of_which = f", of which {dead} dead" if dead else ""
+    return f"{description}, {counted(runs, 'run')}{of_which}. Grade: {grade}."
+
+
 def scale_line(experiment: Experiment) -> str:
     """Data, network, images, epochs, runs and grade, for captions and pictures."""
-    runs = counted(len(experiment.records()), "run")
-    if dead := _dead(experiment):
-        runs += f", of which {len(dead)} dead"
-    return f"{experiment.description}, {runs}. Grade: {_grade_words(experiment)}."
+    return _scale(experiment.description, len(experiment.records()), len(_dead(experiment)), _grade_words(experiment))
+
+
+def setting_line(experiment: Experiment, label: str) -> str:
+    """The same for a picture that shows the trained networks of one setting."""
+    (setting,) = (each for each in experiment.settings if each.label == label)
+    runs = experiment.runs[experiment.runs["setting"] == label]
+    return _scale(f"{label}: {experiment.extent([setting])}", len(runs), runs["dead"].sum(), setting.grade)
 
 
 def _shown(setting: Setup, name: str) -> str:
