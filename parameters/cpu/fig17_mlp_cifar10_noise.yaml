@@ -8,5 +8,5 @@ width: 500
 depths: [10]
 measure_every: 10
 settings:
-  - {recipe: code, augmentation: none, epochs: 220, retries: 5, noise_levels: [0, 0.25, 0.5, 0.75]}
+  - {recipe: code, augmentation: none, epochs: 220, retries: 5, noise_levels: [0, 0.1, 0.25, 0.5, 0.75]}
   - {recipe: text, epochs: 200, noise_levels: [0, 0.25, 0.75]}
