@@ -1,6 +1,5 @@
 # Table 1. On MNIST: the column that is a cell of Table 2; the depths, side by side on the first split; and one clean
 # network by the recipe of the authors' code. On Fashion-MNIST, and on CIFAR-10: the first column, as Table 2 has it.
-# CONV-16-100 is augmented and stops before the last drop in the rate, so it is a stand-in.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -35,6 +34,10 @@ settings:
     width: 100
     depths: [16]
     recipe: code
+    augmentation: none
+    epochs: 220
+    measure_every: 20
+    retries: 5
     guesses: [0.4]
     splits: 1
     corruptions: 1

@@ -20,5 +20,4 @@ attempted_trials: 0
 search_epochs: 35
 settings:
   - {architecture: convres, epochs: 500, search_blocks: 8}
-  - {width: 100, depths: [16], guesses: [0.4, 0.45, 0.5], search_blocks: 5}
   - {dataset: mnist, guesses: [0.05, 0.075, 0.1], splits: 2, attempted_trials: all, search_blocks: 3}
