@@ -83,6 +83,21 @@ def test_a_diverged_run_is_counted_aloud_and_has_no_layers(store):
     assert set(sweep.layers["seed"]) == {0, 1, 5}
 
 
+def test_the_header_names_the_settings_whose_grade_is_not_the_most_common(store):
+    paper = {"dataset": "mnist", "train_size": "all", "architecture": "conv", "epochs": 200}
+    real, narrow, narrower = (settings(**paper, width=width, depths=[10]) for width in (50, 8, 4))
+    other = settings(**paper | {"dataset": "fashion-mnist"}, width=100, depths=[10])
+
+    def grades(*chosen):
+        sweep = play(Sweep(chosen, store), made_up)
+        sweep.grade_against(Sweep([real, other], store))
+        return scale_line(sweep).split("Grade: ")[1]
+
+    assert grades(real, other, narrow) == "stand-in for MNIST, CONV-10-8; paper for the rest."
+    assert grades(real, narrow, narrower) == "paper for MNIST, CONV-10-50; stand-in for the rest."
+    assert grades(real, narrow) == "paper for MNIST, CONV-10-50; stand-in for the rest."
+
+
 def test_a_picture_of_one_setting_states_its_own_scale(store):
     sweep = Sweep([settings(seeds=3, epochs=7, precision="bfloat16"), settings(seeds=3, epochs=9)], store)
     sweep = play(sweep, lambda run: made_up(run, 2, diverged=(run.epochs, run.seed) == (7, 2)))

@@ -27,14 +27,15 @@ _NOT_COMPARED = ("recipe", "device", "architecture", "width")
 
 
 def _grade_words(experiment: Experiment) -> str:
-    """One grade, or where the settings differ, which have the better ones."""
-    if len(found := {setting.grade for setting in experiment.settings}) == 1:
-        return found.pop().replace("no grade", "none is needed")
+    """One grade, or where the settings differ, which of them don't have the most common one."""
+    counts = Counter(each.grade for each in experiment.settings)
+    usual = max(counts, key=lambda grade: (counts[grade], grade == "stand-in"))
+    if len(counts) == 1:
+        return usual.replace("no grade", "none is needed")
     if len({(each.facts, each.values.family) for each in experiment.settings}) == 1:  # their labels would be long
-        counts = Counter(each.grade for each in experiment.settings)
         return "; ".join(f"{grade} for {counted(count, 'setting')}" for grade, count in counts.items())
-    better = [f"{each.grade} for {each.label}" for each in experiment.settings if each.grade != "stand-in"]
-    return "; ".join([*better, "stand-in for the rest"] if "stand-in" in found else better)
+    others = [f"{each.grade} for {each.label}" for each in experiment.settings if each.grade != usual]
+    return "; ".join([*others, f"{usual} for the rest"])
 
 
 def _dead(experiment: Experiment) -> list[str]:
