@@ -10,7 +10,7 @@ from helpers import made_up, play, settings
 from effdepth.experiments.bound import Bound
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.sweep import Sweep
-from effdepth.notebook import plots
+from effdepth.notebook import plots, tables
 from effdepth.notebook.header import differences, scale_line, setting_line
 from effdepth.notebook.style import unset_style
 from effdepth.store.runs import Store
@@ -122,6 +122,25 @@ def test_a_dead_run_is_marked_and_every_curve_is_within_its_axis(store):
     assert [line.get_label() for line in test.lines] == ["0% noise", "50% noise\n(dead)"]
     assert test.get_ylim()[0] < 0.02 < 0.9 < test.get_ylim()[1]
     assert sorted(line.get_ydata()[0] for line in train.lines[2:]) == [0.005, 0.02]
+
+
+def test_a_dead_run_that_a_seed_replaced_is_in_no_picture_and_no_mean(store):
+    sweep = Sweep([settings(train_size=1000)], store)
+    play(sweep, lambda run: made_up(run, 1) if run.seed else made_up(run, None, train_error=0.9))
+    assert sweep.runs["status"].tolist() == ["dead", "fits"]
+    ours = tables.beside_figure_one(sweep.final_layers).query("grade == 'stand-in'")
+    assert ours[["status", 1]].to_numpy().tolist() == [["fits", 1]]
+    (ax,) = plots.by_layer(sweep.final_layers, ["ncc_test_error"], "viridis").axes
+    assert [set(line.get_ydata()) for line in ax.lines] == [{0}]
+    panel, _ = plots.over_epochs(sweep.layers, ["ncc_test_error"], "viridis").axes
+    assert "dead" not in panel.get_title()
+
+
+def test_a_network_that_did_not_fit_has_its_own_row_beside_figure_one(store):
+    sweep = Sweep([settings(train_size=1000, seeds=2)], store)
+    play(sweep, lambda run: made_up(run, 1) if run.seed else made_up(run, None, train_error=0.1))
+    ours = tables.beside_figure_one(sweep.final_layers).query("grade == 'stand-in'")
+    assert ours[["status", 1]].to_numpy().tolist() == [["did not fit", 0.8], ["fits", 1]]
 
 
 def test_errors_far_above_the_tolerance_fill_their_axis_in_the_palette_asked_for(store):

@@ -42,6 +42,12 @@ def titles(layers: pd.DataFrame) -> pd.Series:
     return wrapped(title) + ("\n(" + layers["status"] + ")").where(~layers["fits"], "")
 
 
+def without_replaced(layers: pd.DataFrame) -> pd.DataFrame:
+    """Leave out a dead run if another seed of its network lived. Otherwise it stays, to show what became of it."""
+    all_dead = layers.groupby(["setting", "depth", "noise"])["dead"].transform("all")
+    return layers[~layers["dead"] | all_dead]
+
+
 def log_axis(ax: Axes, low: float, high: float) -> None:
     """A logarithmic y axis over these values, with plain numbers."""
     margin = max(1.002, (high / low) ** 0.06)
@@ -87,6 +93,7 @@ def over_epochs(
 
     The networks that fit share their axes.
     """
+    layers = without_replaced(layers)
     networks, tolerances = layers.groupby(titles(layers), sort=False), {*tolerances, *layers["epsilon"]}
     figure, axes = panels(len(networks) * len(probes), 4, 2.1, 2.2)
     colours = ScalarMappable(Normalize(1, max(2, layers["layer"].max())), palette)
@@ -111,6 +118,7 @@ def by_layer(
     final: pd.DataFrame, probes: Sequence[str], palette: str | Colormap, tolerances: Iterable[float] = ()
 ) -> Figure:
     """A panel for each probe, with a line for each network that runs over its layers."""
+    final = without_replaced(final)
     networks, tolerances = final.groupby(titles(final), sort=False), {*tolerances, *final["epsilon"]}
     figure, axes = panels(len(probes), 2, 3 + 2.5 / len(probes), 3.6)
     colours = plt.get_cmap(palette)(np.linspace(0, 0.92, len(networks)))  # the very lightest is hard to see

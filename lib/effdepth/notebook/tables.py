@@ -31,8 +31,11 @@ def accuracies(final: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 
 def beside_figure_one(final: pd.DataFrame) -> pd.DataFrame:
-    """The accuracies of the first eight layers, beside those that were read from the paper's Figure 1."""
-    ours = accuracies(final.query("layer <= 8 and noise == 0"), ["depth", "setting", "grade"])
+    """The accuracies of the first eight layers, beside those that were read from the paper's Figure 1.
+
+    Dead runs are left out, and a network that did not fit is never averaged with one that did.
+    """
+    ours = accuracies(final.query("layer <= 8 and noise == 0 and not dead"), ["depth", "setting", "grade", "status"])
     printed = published()["figure1"]
     theirs = pd.DataFrame([{"depth": depth} | dict(enumerate(row, 1)) for depth, row in printed["accuracy"].items()])
     theirs["setting"] = f"printed for {printed['network']}, model-read"
