@@ -1,4 +1,4 @@
-# Figure 3: narrow networks on few images. The clean run is Figure 1's.
+# Figure 3: narrow networks on few images.
 # In pilots on a lossy copy of the images, so short a run separated with a lower rate and a stronger weight decay than the paper's.
 profile: cpu
 dataset: cifar10
