@@ -7,10 +7,12 @@ import pytest
 import seaborn as sns
 from helpers import made_up, play, settings
 
-from effdepth.experiments.bound import Bound
+from effdepth.experiments.bound import Bound, cells_of
 from effdepth.experiments.delta2 import Delta2
+from effdepth.experiments.published import printed
 from effdepth.experiments.sweep import Sweep
 from effdepth.notebook import plots, tables
+from effdepth.notebook.cells import beside_printed
 from effdepth.notebook.header import differences, scale_line, setting_line
 from effdepth.notebook.style import unset_style
 from effdepth.store.runs import Store
@@ -104,6 +106,16 @@ def test_a_picture_of_one_setting_states_its_own_scale(store):
     first, second = (setting_line(sweep, each.label).removeprefix(each.label) for each in sweep.settings)
     assert first.endswith("images, 7 epochs in bfloat16, 4 runs, of which 1 dead. Grade: stand-in.")
     assert second.endswith("images, 9 epochs, 3 runs. Grade: stand-in.")
+
+
+@pytest.mark.parametrize(("splits", "grade"), [(1, "paper"), (2, "shortened")])
+def test_a_printed_cell_takes_the_most_trials_and_in_a_tie_the_whole_training(store, splits, grade):
+    cell = {"dataset": "mnist", "train_size": "all", "architecture": "conv", "width": 50, "depths": [10]}
+    cell |= {"guesses": [0.1], "seeds": 1, "corruptions": 1}
+    short, whole = settings(**cell, epochs=200, splits=splits), settings(**cell, epochs=500, splits=1)
+    experiment = play(Bound([short, whole], store), made_up)
+    experiment.grade_against(Bound([whole], store))
+    assert beside_printed(cells_of(experiment.witnessed), printed("table2"))["grade"].dropna().tolist() == [grade]
 
 
 def test_every_row_says_whose_it_is(store):

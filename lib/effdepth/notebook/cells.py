@@ -17,9 +17,13 @@ _BESIDE_PRINTED += ["never_separate", "printed_error", "test_error", "holdout_li
 
 
 def beside_printed(cells: pd.DataFrame, printed: pd.DataFrame) -> pd.DataFrame:
-    """The paper's cells with ours. Of several settings on one network, the one with the most trials is taken."""
+    """The paper's cells with ours.
+
+    Of several settings on one network, the one with the most trials is taken. In a tie, one that isn't shortened is.
+    """
     ours = cells.query("grade != 'stand-in' and reading == 'top-layer'").astype({"dataset": "str", "network": "str"})
-    ours = ours.sort_values("trials", ascending=False, kind="stable").drop_duplicates(["dataset", "network", "guess"])
+    ours = ours.assign(is_whole=ours["grade"] == "paper").sort_values(["trials", "is_whole"], ascending=False)
+    ours = ours.drop_duplicates(["dataset", "network", "guess"])
     theirs = printed.rename(columns={"bound": "printed", "test_error": "printed_error"})
     table = theirs.merge(as_printed(ours), how="left")[_BESIDE_PRINTED]
     return table.astype(dict.fromkeys(["trials", "attempted", "never_separate"], "Int64"))
