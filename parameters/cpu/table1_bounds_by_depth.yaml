@@ -47,7 +47,7 @@ settings:
     architecture: convres
     recipe: code
     augmentation: none
-    epochs: 220
+    epochs: 500
     measure_every: 20
     retries: 5
     guesses: [0.4]

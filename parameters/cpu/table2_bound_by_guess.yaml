@@ -1,6 +1,7 @@
 # Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt.
 # Fashion-MNIST has one trial for each cell, which is only searched, and so has CIFAR-10's CONV-16-100. Its "CONVRES-10-50"
-# has three as the authors' code computes it, which is CONV-10-50, and one as the appendix defines it.
+# has three as the authors' code computes it, which is CONV-10-50, and one as the appendix defines it. That has two
+# entries, since its runs of 500 and of 220 epochs are different networks: in the shorter one the first seed died.
 # The last two entries are augmented and stop before the last drop in the rate, so they are stand-ins.
 profile: cpu
 dataset: mnist
@@ -36,6 +37,19 @@ settings:
     retries: 5
     guesses: [0.1, 0.4, 0.5]
     splits: 3
+    corruptions: 1
+    once_corrupted: []
+    attempted_trials: 0
+    search_blocks: 8
+  - dataset: cifar10
+    architecture: convres
+    recipe: code
+    augmentation: none
+    epochs: 500
+    measure_every: 20
+    retries: 5
+    guesses: [0.1, 0.4, 0.5]
+    splits: 1
     corruptions: 1
     once_corrupted: []
     attempted_trials: 0
