@@ -1,16 +1,13 @@
-# Figure 15: narrow networks on few images.
-# In pilots on a lossy copy of the images, so short a run separated with a lower rate and a stronger weight decay than the paper's.
+# Figure 15: a stand-in for width 400, with half of the images and the paper's optimiser.
 profile: cpu
 dataset: cifar10
-train_size: 2560
+train_size: 25000
 architecture: conv
-width: 32
-depths: [8]
-noise_levels: [0, 0.25, 0.75]
-epochs: 150
-batch_size: 64
-learning_rate: 0.01
-weight_decay: 0.02
-milestones: [0.5, 0.7, 0.85]
+width: 50
+depths: [10]
+noise_levels: [0, 0.1, 0.25, 0.75]
+recipe: code
 augmentation: none
-measure_every: 15
+epochs: 220
+measure_every: 10
+retries: 5
