@@ -208,6 +208,14 @@ def test_witnesses_decide_the_bound_where_sgd_finds_none(claim):
     assert (found.outcome, found.number > 1) == ("fails", True)
 
 
+def test_a_trial_whose_attempts_all_died_says_nothing_of_sgd():
+    def outcome(run):
+        made = ones(15, 15, 0)(run)
+        return made if run.subset == "s1" or run.split else record(run, 3, train_error=0.9)
+
+    assert first(SEARCHED2(outcome), "sgd-finds-a-witness").number == 1
+
+
 def test_the_counter_example_refutes_proposition_three_only_with_its_contrived_learner():
     honest = ("x[:, 0], -x[:, 0])", "x[:, 0], x[:, 0])")
     found = [first(verdicts("theory", record, edit), "proposition-three") for edit in (("", ""), honest)]

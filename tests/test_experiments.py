@@ -75,7 +75,7 @@ def test_a_clean_network_that_never_separates_forces_its_split_to_one(store):
 def test_diverged_attempts_do_not_lower_the_bound(store):
     experiment = play(bound(store), lambda run: made_up(run, 3, diverged=run.subset != "s1"))
     assert experiment.cells.loc[0, ["ones", "trials"]].tolist() == [2, 2]
-    assert experiment.runs["dead"].sum() == 6
+    assert experiment.runs["dead"].sum() == 2 * 3 * 3  # trials, attempts, and each with its two retries
 
 
 def test_a_diverged_run_is_counted_aloud_and_has_no_layers(store):

@@ -158,13 +158,28 @@ def store():
 
 
 def test_dead_attempts_do_not_lower_the_bound_of_a_table(store):
-    values = settings(train_size=1000, splits=2, seeds=1, corruptions=1, attempts=2, guesses=[0.1])
+    values = settings(train_size=1000, splits=2, seeds=1, corruptions=1, attempts=2, retries=0, guesses=[0.1])
     errors = {(0, 0): 0.86, (0, 1): 0.9, (1, 0): 0.9, (1, 1): 0.85}  # dead from 0.855 on
 
     def outcome(run):
         return made_up(run, 3) if run.subset == "s1" else made_up(run, None, train_error=errors[run.split, run.seed])
 
     assert play(Bound([values], store), outcome).trials["indicator"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("attempts", "dead", "seeds", "protocol"),
+    [(1, {0}, [0, 1], False), (2, {1}, [0, 1, 2], False), (1, {0, 1, 2}, [0, 1, 2], True), (2, set(), [0, 1], False)],
+)
+def test_a_dead_attempt_gives_way_to_the_next_seed(store, attempts, dead, seeds, protocol):
+    values = settings(train_size=1000, splits=1, seeds=1, corruptions=1, attempts=attempts, guesses=[0.1])
+
+    def outcome(run):
+        return made_up(run, 3) if run.subset == "s1" else made_up(run, None, train_error=0.9 * (run.seed in dead))
+
+    experiment = play(Bound([values], store), outcome)
+    assert experiment.attempts["seed"].tolist() == seeds
+    assert experiment.trials["protocol"].tolist() == [protocol]
 
 
 def test_a_dead_run_gives_way_to_the_next_seed_at_most_twice(store):

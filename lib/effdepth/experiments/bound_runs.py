@@ -47,10 +47,10 @@ class Trial(NamedTuple):
         blocks = min(blocks, self.setting.values.search_blocks or blocks)
         return self.setting.search(blocks, self.guess, self.split, self.corruption)
 
-    def attempts(self, blocks: int) -> Iterator[Spec]:
-        """The corrupted networks that try to separate within `blocks` blocks, in seed order."""
+    def attempts(self, blocks: int, dead: int = 0) -> Iterator[Spec]:
+        """The corrupted networks that try to separate within `blocks` blocks, in seed order, if `dead` of them die."""
         values, depth = self.setting.values, blocks + (self.reading == "extra-block")
-        for seed in range(values.first_seed, values.first_seed + values.attempts):
+        for seed in range(values.first_seed, values.first_seed + values.attempts + dead):
             yield self.setting.spec(
                 "s1+s2", depth, seed, self.guess, self.split, self.corruption, values.corrupted_epochs_share
             )
@@ -108,14 +108,20 @@ class BoundRuns(Experiment):
         """The attempts that a trial has come to, and its indicator, or None while that isn't known."""
         if not self._clean_is_known(trial):
             return [], None
-        tried, blocks = list[Spec](), self._blocks(trial)
+        tried, blocks, values = list[Spec](), self._blocks(trial), trial.setting.values
 
         def recorded_attempts() -> Iterator[list[float] | None]:
-            for spec in trial.attempts(blocks or 0):
+            """A dead attempt gives way to the next seed, as a dead clean network does."""
+            living = 0
+            for spec in trial.attempts(blocks or 0, dead=values.attempts * values.retries):
                 tried.append(spec)
                 if (record := self.store.get(spec)) is None:
                     return
-                yield None if is_dead(record, trial.setting.facts) else record.history[-1].layers.ncc_train_error
+                is_alive = not is_dead(record, trial.setting.facts)
+                yield record.history[-1].layers.ncc_train_error if is_alive else None
+                living += is_alive
+                if living == values.attempts:
+                    return
 
         outcome = indicator(recorded_attempts(), blocks, trial.epsilon)
         return tried, None if tried and self.store.get(tried[-1]) is None else outcome
@@ -146,7 +152,8 @@ class BoundRuns(Experiment):
                 fewest.append(next(trial.attempts(1)))
                 most += trial.attempts(trial.depth)
             elif outcome is None:
-                most += list(trial.attempts(self._blocks(trial) or 0))[len(tried) :]
+                dead = sum(is_dead(self.record(spec), trial.setting.facts) for spec in tried[:-1])
+                most += list(trial.attempts(self._blocks(trial) or 0, dead))[len(tried) :]
         for trial in self._searched_trials:
             if not self._clean_is_known(trial):
                 most.append(trial.search(trial.depth))
