@@ -271,6 +271,15 @@ def test_the_study_credits_a_change_to_what_was_varied():
     assert found["table"]["seeds"].tolist() == [1, 1]
 
 
+def test_a_dead_seed_is_in_no_mean_of_the_study():
+    def outcome(run):
+        error = 0.9 if run.seed == 0 else 0.005
+        return made_up(run, 2, train_error=error, test_error=error)
+
+    table = study_of({"learning_rate": [0.01, 0.1]}, outcome)["table"]
+    assert table[["fitted", "train_error", "test_error"]].to_numpy().tolist() == [[1, 0.005, 0.005]] * 2
+
+
 def test_the_study_follows_architectures_and_draws_no_depth_for_a_network_that_never_separates():
     grid = {"architecture": ["mlp", "conv"], "depths": [2, 5], "optimizer": ["sgd", "adam"]}
     found = study_of(grid, lambda run: made_up(run, 3 if run.depth == 5 else None))
