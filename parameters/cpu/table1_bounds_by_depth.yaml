@@ -1,5 +1,5 @@
-# Table 1. On MNIST: the column that is a cell of Table 2; the depths, side by side on the first split; and one clean
-# network by the recipe of the authors' code. On Fashion-MNIST, and on CIFAR-10: the first column, as Table 2 has it.
+# Table 1. On MNIST: the column that is a cell of Table 2; the depths, side by side on the first split; and two clean
+# networks by the recipe of the authors' code. On Fashion-MNIST, and on CIFAR-10: the first column, as Table 2 has it.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -17,7 +17,7 @@ search_blocks: 3
 settings:
   - {recipe: text, splits: 5, guesses: [0.1]}
   - {recipe: text, splits: 1, guesses: [0.1], depths: [10, 12, 15], attempted_trials: 0}
-  - {recipe: code, splits: 1}
+  - {recipe: code, epochs: 220, measure_every: 20, retries: 5, splits: 2}
   - {dataset: fashion-mnist, width: 100, splits: 1, corruptions: 1, guesses: [0.2], attempted_trials: 0}
   - dataset: cifar10
     recipe: code

@@ -1,4 +1,5 @@
-# Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt.
+# Table 2: the paper's own networks. On MNIST the protocol runs on the first two trials of each cell, with one attempt,
+# once by the paper's text and once by its authors' code.
 # Fashion-MNIST has one trial for each cell, which is only searched, and so has CIFAR-10's CONV-16-100. Its "CONVRES-10-50"
 # has three as the authors' code computes it, which is CONV-10-50, and one as the appendix defines it. That has two
 # entries, since its runs of 500 and of 220 epochs are different networks: in the shorter one the first seed died.
@@ -22,6 +23,7 @@ search_epochs: 35
 search_blocks: 3
 settings:
   - {dataset: mnist}
+  - {dataset: mnist, recipe: code, epochs: 220, measure_every: 20, retries: 5, splits: 2, corruptions: 1}
   - dataset: fashion-mnist
     width: 100
     guesses: [0.05, 0.15, 0.2]

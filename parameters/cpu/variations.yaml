@@ -15,6 +15,6 @@ attempts: 1
 settings:
   - {recipe: text}
   - {corrupted_epochs_share: 2.5}
-  - {recipe: code}
+  - {recipe: code, epochs: 220, measure_every: 20}
   - {reading: extra-block}
   - {guesses: [0.025]}
