@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from effdepth.bounds import terms
 from effdepth.bounds.own_search import require_whole, search_from
-from effdepth.bounds.trials import clean_depth, indicator, is_dead
+from effdepth.bounds.trials import RETRIES, clean_depth, indicator, is_dead, until_enough_live
 from effdepth.data import sampling
 from effdepth.data.sampling import Stream
 from effdepth.errors import EffdepthError
@@ -104,13 +104,17 @@ class _Protocol:
     def split_indices(self, split: int) -> tuple[np.ndarray, np.ndarray]:
         return sampling.balanced_split(self.data.numbers, self.data.half, split + 2**16 * self.seed)
 
-    def clean(self, depth: int, split: int, repeat: int) -> tuple[int | None, int]:
-        """A clean network's effective depth, and its mistakes on S₂."""
+    def clean(self, depth: int, split: int, repeat: int, seeds: int) -> tuple[int | None, int]:
+        """A clean network's effective depth, and its mistakes on S₂. A dead one gives way to the next unused seed."""
         first, second = self.split_indices(split)
-        model, probes = self._train(depth, lambda: self.data.pair(first), split, 0, repeat)
-        on_first, on_second = (_mistakes(model, self.data.pair(half)) for half in (first, second))
+        for retry in range(1 + RETRIES):
+            self.bar.total += retry > 0
+            model, probes = self._train(depth, lambda: self.data.pair(first), split, 0, repeat + retry * seeds)
+            train_error = _mistakes(model, self.data.pair(first)) / len(first)
+            if probes is not None and not is_dead(train_error, 1 / len(self.data.classes)):
+                break
         found = None if probes is None else effective_depth(probes, self.epsilon)
-        return clean_depth(found, on_first / len(first)), on_second
+        return clean_depth(found, train_error), _mistakes(model, self.data.pair(second))
 
     def trial(self, blocks: int | None, guess: float, split: int, corruption: int, attempts: int) -> dict[str, Any]:
         """One indicator, by `fit` alone and with a search, and the errors behind it."""
@@ -124,6 +128,7 @@ class _Protocol:
         nearest: list[tuple[nn.Module, str]] = []  # the attempt that came nearest, and its last block
 
         def attempted(attempt: int) -> list[float] | None:
+            self.bar.total += attempt >= attempts
             model, probes = self._train(blocks or 0, lambda: self.data.pair(*both), split, 1 + corruption, attempt)
             train_error = _mistakes(model, self.data.pair(*both)) / len(both[1])
             if probes is None or is_dead(train_error, np.bincount(both[1]).max() / len(both[1])):
@@ -135,9 +140,10 @@ class _Protocol:
                 nearest[:] = [(model, probes["layer"].iloc[-1])]
             return errors
 
-        untried = iter(range(attempts))
-        row["protocol"] = row["indicator"] = indicator(map(attempted, untried), blocks, self.epsilon)
-        self.bar.update(len(list(untried)))
+        untried = iter(range(attempts * (1 + RETRIES)))
+        outcomes = until_enough_live(map(attempted, untried), attempts)
+        row["protocol"] = row["indicator"] = indicator(outcomes, blocks, self.epsilon)
+        self.bar.update(sum(attempt < attempts for attempt in untried))
         if self.search_epochs and not row["protocol"]:
             (model, layer), options = nearest[0], (self.epsilon, self.search_epochs, self.seed)
             _, row["search_error"] = search_from(model, self.data.pair(*both), layer, *options, is_quiet=True)
@@ -213,14 +219,14 @@ def estimate_bound(
     most, searches = splits * seeds + count * attempts, count * bool(search_epochs)
     print(
         f"The bound needs up to {most:,} trainings: {splits * seeds:,} on {own.half:,} images, "
-        f"and the others on {2 * own.half:,} with some random labels.",
+        f"and the others on {2 * own.half:,} with some random labels. Any that learns nothing is repeated.",
         *[f"Up to {searches:,} searches for a witness follow, of at most {search_epochs} epochs each."]
         * bool(searches),
     )
     seconds = 0.5 if sys.stdout.isatty() else 10  # between updates, which a log or a notebook keeps
     with tqdm(desc="Done or spared", total=most + searches, file=sys.stdout, mininterval=seconds) as bar:
         protocol = _Protocol(fit, layers, own, epsilon, seed, search_epochs, bar)
-        clean = [[protocol.clean(depth, split, repeat) for repeat in range(seeds)] for split in range(splits)]
+        clean = [[protocol.clean(depth, split, repeat, seeds) for repeat in range(seeds)] for split in range(splits)]
         blocks = [terms.blocks_to_beat([found for found, _ in networks]) for networks in clean]
         places = product(guesses, range(splits), range(corruptions))
         played = [

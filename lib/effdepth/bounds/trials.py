@@ -3,10 +3,12 @@
 The notebooks look their networks up in the store, and `estimate_bound` trains them on the spot. Both decide here.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from effdepth.probes.depth import effective_depth
 
+Errors = Sequence[float]  # a network's NCC error at each layer
+RETRIES = 2  # how many further seeds are tried in the place of a dead run, by default
 FITS = 0.01  # the largest train error of a clean network that counts as properly trained
 
 
@@ -20,7 +22,17 @@ def clean_depth(depth: int | None, train_error: float) -> int | None:
     return depth if train_error <= FITS else None
 
 
-def indicator(attempts: Iterable[Sequence[float] | None], blocks: int | None, epsilon: float) -> bool:
+def until_enough_live(attempts: Iterable[Errors | None], wanted: int) -> Iterator[Errors | None]:
+    """`attempts`, up to the one that makes `wanted` living ones. So a dead one, which is None, gives way to the next."""
+    living = 0
+    for errors in attempts:
+        yield errors
+        living += errors is not None
+        if living == wanted:
+            return
+
+
+def indicator(attempts: Iterable[Errors | None], blocks: int | None, epsilon: float) -> bool:
     """Whether a corrupted network separates within `blocks`. An attempt is its NCC errors, or None if it is dead.
 
     Attempts are drawn only until one separates. With no depth to beat, or if all are dead, the indicator is 1:

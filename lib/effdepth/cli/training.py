@@ -2,13 +2,14 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from effdepth.cli import options
 from effdepth.cli.request import Request
+from effdepth.data.images import Facts
 from effdepth.data.sources import describe
 from effdepth.engine.check import SIDE_BY_SIDE, check
 from effdepth.engine.plan import Estimate, duration
@@ -18,6 +19,7 @@ from effdepth.engine.workers import cores
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.experiment import Experiment
+from effdepth.experiments.frames import is_dead
 from effdepth.experiments.listing import distances
 from effdepth.experiments.parameters.schema import coerce
 from effdepth.experiments.parameters.sets import as_parameters, combine
@@ -77,7 +79,8 @@ def _how(retrain: bool, yes: bool, minutes: float = math.inf) -> dict[str, Any]:
     return {"retrain": retrain, "minutes": minutes, "approve": approve, "tell": click.echo}
 
 
-def _conclude(trained: int, specs: Sequence[Spec], request: Request, retrain: bool) -> None:
+def _conclude(trained: int, specs: Mapping[Spec, Facts], request: Request, retrain: bool) -> None:
+    """`specs` has each run with the facts of its data set."""
     store = request.store
     records = {spec.key: store.get(spec) for spec in specs}
     recorded = [record for record in records.values() if record]
@@ -89,8 +92,8 @@ def _conclude(trained: int, specs: Sequence[Spec], request: Request, retrain: bo
         click.echo("No run finished: the same command continues.")
     elif records:
         click.echo("Nothing to train: every run is recorded. --retrain trains them again.")
-    if failed := sum(record.status != "finished" for record in recorded):
-        click.echo(f"{counted(failed, 'run')} diverged or stopped learning. Each is recorded, and counts in no result.")
+    if failed := sum(is_dead(record, specs[record.spec]) for record in recorded):
+        click.echo(f"{counted(failed, 'run')} diverged or learnt nothing. Each is recorded, and counts in no result.")
     if request.resources.keep_weights:
         keys = [
             record.key for record in recorded if record.status == "finished" and record.ending and record.ending.points
@@ -105,7 +108,7 @@ def _conclude(trained: int, specs: Sequence[Spec], request: Request, retrain: bo
 def _train(request: Request, experiments: Mapping[str, Experiment], how: dict[str, Any]) -> None:
     first = request.profile.first_runs(experiments)
     trained = train_missing(experiments, request.folders.data, request.resources, first=first, **how)
-    specs = [spec for experiment in experiments.values() for spec in experiment.specs()]
+    specs = {run.spec: run.setting.facts for experiment in experiments.values() for run in experiment.needed()}
     _conclude(trained, specs, request, how["retrain"])
 
 
@@ -128,10 +131,11 @@ def train(retrain: bool, yes: bool, keys: tuple[str, ...], minutes: float | None
                 f"Add -p architecture {spec.architecture.partition('@')[0]}, with its file as it was then."
             )
     datasets, device = [request.dataset_of(spec) for spec in specs], request.values.get("device", "auto")
-    for account in filter(None, {describe(dataset).account for dataset in datasets}):
+    facts = {spec: describe(dataset) for spec, dataset in zip(specs, datasets, strict=True)}
+    for account in filter(None, {each.account for each in facts.values()}):
         click.echo(account, err=True)
     trained = train_listed(specs, datasets, request.store, device, request.folders.data, request.resources, **how)
-    return _conclude(trained, specs, request, retrain)
+    return _conclude(trained, facts, request, retrain)
 
 
 def _has_a_part_to_show(experiment: Experiment) -> bool:

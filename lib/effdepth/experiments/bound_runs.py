@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from effdepth.bounds import terms
-from effdepth.bounds.trials import clean_depth, indicator
+from effdepth.bounds.trials import clean_depth, indicator, until_enough_live
 from effdepth.experiments.experiment import Experiment
 from effdepth.experiments.frames import is_dead
 from effdepth.experiments.parameters.schema import Settings
@@ -111,19 +111,13 @@ class BoundRuns(Experiment):
         tried, blocks, values = list[Spec](), self._blocks(trial), trial.setting.values
 
         def recorded_attempts() -> Iterator[list[float] | None]:
-            """A dead attempt gives way to the next seed, as a dead clean network does."""
-            living = 0
             for spec in trial.attempts(blocks or 0, dead=values.attempts * values.retries):
                 tried.append(spec)
                 if (record := self.store.get(spec)) is None:
                     return
-                is_alive = not is_dead(record, trial.setting.facts)
-                yield record.history[-1].layers.ncc_train_error if is_alive else None
-                living += is_alive
-                if living == values.attempts:
-                    return
+                yield None if is_dead(record, trial.setting.facts) else record.history[-1].layers.ncc_train_error
 
-        outcome = indicator(recorded_attempts(), blocks, trial.epsilon)
+        outcome = indicator(until_enough_live(recorded_attempts(), values.attempts), blocks, trial.epsilon)
         return tried, None if tried and self.store.get(tried[-1]) is None else outcome
 
     def _search(self, trial: Trial) -> Run | None:

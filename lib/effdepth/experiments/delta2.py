@@ -16,7 +16,7 @@ from effdepth.spec import Spec
 
 
 class Delta2(Experiment):
-    names = Experiment.names - SPLIT_NAMES - {"noise_levels", "seeds", "retries"} | {"splits", "guesses"}
+    names = Experiment.names - SPLIT_NAMES - {"noise_levels", "seeds"} | {"splits", "guesses"}
     uses_splits = can_be_partial = True
 
     def _most_runs(self, values: Settings) -> int:
@@ -37,6 +37,9 @@ class Delta2(Experiment):
             for spec, guess in zip(self._row(setting, depth, split), setting.values.guesses, strict=True)
         ]
 
+    def needed(self) -> Sequence[Run]:
+        return self._with_all_retries(super().needed())
+
     def unfinished(self, is_recorded: Callable[[str], object]) -> list[Run]:
         """A split says nothing until it has all its levels."""
         lacking = {(run.setting, self.name_of(run)) for run in super().unfinished(is_recorded)}
@@ -44,13 +47,14 @@ class Delta2(Experiment):
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """A row for each p but the largest. A split with a dead run is left out, and counted."""
+        """A row for each p but the largest. A split is left out, and counted, if all seeds of a level died."""
         rows = []
         for setting in self.settings:
             values = setting.values
             for depth in values.depths:
                 asked = (self._row(setting, depth, split) for split in range(values.splits))
-                splits = [[*map(self.record, row)] for row in asked if row[0].key not in self.absent]
+                rows_of_specs = (row for row in asked if row[0].key not in self.absent)
+                splits = [[self.record(self.with_retries(setting, spec)[-1]) for spec in row] for row in rows_of_specs]
                 alive = [row for row in splits if not any(is_dead(record, setting.facts) for record in row)]
                 depths = [[depth_of(r, values.epsilon) for r in row] for row in alive]
                 head = (setting.label, setting.facts.fingerprint, values.network(depth))

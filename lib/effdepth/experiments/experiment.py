@@ -84,6 +84,10 @@ class Experiment:
             specs.append(spec.but(seed=last.spec.seed + setting.values.seeds))
         return specs
 
+    def _with_all_retries(self, runs: Sequence[Run]) -> list[Run]:
+        every = (run._replace(spec=spec) for run in runs for spec in self.with_retries(run.setting, run.spec))
+        return [run for run in every if run.spec.key not in self.absent]
+
     def first_stage(self) -> Sequence[Run]:
         """The runs that the settings alone decide."""
         raise NotImplementedError

@@ -19,11 +19,16 @@ NUMBERS = ["train_error", "test_error", "effective_depth", "other_point_depth", 
 
 
 def is_dead(record: Record, facts: Facts | None) -> bool:
-    """Whether a run diverged or learnt nothing. That is a failure to train, and no evidence of anything."""
-    if record.status != "finished":
+    """Whether a run diverged or learnt nothing. That is a failure to train, and no evidence of anything.
+
+    Its train error decides, and not whether it was stopped: version 0.3 also stopped networks that had no error left.
+    """
+    if record.ending is None:
         return True
-    if facts is None or record.spec.is_search or record.spec.rival:
+    if record.spec.is_search or record.spec.rival:
         return False
+    if facts is None:  # the error of guessing isn't known
+        return record.status == "dead" and record.history[-1].train_error > trials.FITS
     spec, even = record.spec, 1 / facts.classes
     commonest = facts.largest_class / facts.train_images if spec.subset == "all" else even
     commonest += (even - commonest) * spec.random_labels / spec.images

@@ -75,9 +75,7 @@ def load(key: str, *, store: Folder = None, architecture: str | None = None) -> 
     own = _store(store)
     record = _record(key, own)
     if record.status != "finished":
-        raise EffdepthError(
-            f"Run {key} {'was stopped as dead' if record.ending else 'diverged'}, so it has no weights."
-        )
+        raise EffdepthError(f"Run {key} {'was stopped early' if record.ending else 'diverged'}, so it has no weights.")
     if record.spec.rival:
         raise EffdepthError(f"Run {key} is of the rival method {record.spec.rival}, whose weights are never kept.")
     if record.spec.is_search and not record.is_witness:

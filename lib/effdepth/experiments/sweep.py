@@ -30,9 +30,4 @@ class Sweep(Experiment):
         return self._grid
 
     def needed(self) -> Sequence[Run]:
-        if "retries" not in self.names:
-            return super().needed()
-        runs = (
-            run._replace(spec=spec) for run in super().needed() for spec in self.with_retries(run.setting, run.spec)
-        )
-        return [run for run in runs if run.spec.key not in self.absent]
+        return self._with_all_retries(super().needed()) if "retries" in self.names else super().needed()

@@ -44,7 +44,7 @@ class Network(nn.Module):
     def _try_out(self, in_channels: int) -> None:
         """One pass gives any lazy layers their weights, and shows whether the parts fit together."""
         modes = {module: module.training for module in self.modules()}
-        count = self.eval().blocks(self.stem(torch.zeros(2, in_channels, SIDE, SIDE))).flatten(1).shape[1]
+        count = self.eval().features(torch.zeros(2, in_channels, SIDE, SIDE)).shape[1]
         for module, mode in modes.items():
             module.training = mode
         if count != self.head.in_features:
@@ -53,8 +53,12 @@ class Network(nn.Module):
                 f"but its last block gives {count:,} for an image of {in_channels}×{SIDE}×{SIDE}. Return that number."
             )
 
+    def features(self, x: Tensor) -> Tensor:
+        """What the head gets."""
+        return self.blocks(self.stem(x)).flatten(1)
+
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.blocks(self.stem(x)).flatten(1))
+        return self.head(self.features(x))
 
     def walk(self, x: Tensor, visit: Visit) -> Tensor:
         """The forward pass, visiting ("before-norm", i) and ("output", i) in each block that has them."""

@@ -23,7 +23,7 @@ class Progress(BaseModel):
     spec: Spec
     epochs_done: int = 0
     seconds: float = 0
-    silent_epochs: int = 0  # the latest epochs in which no gradient has passed through the head
+    silent_epochs: int = 0  # the latest epochs in which the head has seen only zeros
     history: list[Measurement] = []
 
 

@@ -27,7 +27,8 @@ from effdepth.store.checkpoint import Checkpoint, Progress, Weights
 from effdepth.store.record import Ending, Origin, Record, Status
 
 # A run stops as dead after this many epochs in which every feature that its head sees was zero. No gradient then
-# reaches any block. A loss at the level of guessing is no reason to stop: heavy noise can hold it there for long.
+# reaches any block. A zero gradient alone is no reason to stop, since a network that is sure of every label has one too.
+# Nor is a loss at the level of guessing: heavy noise can hold it there for long.
 SILENT_EPOCHS = 5
 
 
@@ -106,9 +107,9 @@ class Group:
             losses = self.take_steps(self.batches()).tolist()
         self.epochs_done += 1
         due = self.epochs_done in self.spec.measured_epochs
-        sizes = zip(self._silent, self.trainer.head_gradients.tolist(), strict=True)
+        sizes = zip(self._silent, self.trainer.head_inputs.tolist(), strict=True)
         self._silent = [0 if size else silent + 1 for silent, size in sizes]
-        self.trainer.head_gradients.zero_()
+        self.trainer.head_inputs.zero_()
         for member, (run, loss) in enumerate(zip(self._runs, losses, strict=True)):
             if not math.isfinite(loss):
                 self._endings.setdefault(member, None)

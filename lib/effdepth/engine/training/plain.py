@@ -86,7 +86,7 @@ class PlainTrainer:
     def __init__(self, spec: Spec, states: Sequence[dict[str, Tensor]]) -> None:
         self._half, self._moments = spec.precision == "bfloat16", _moments(spec.optimizer)
         self._networks, self._optimisers = [], []
-        self.head_gradients = states[0]["head.bias"].new_zeros(len(states))
+        self.head_inputs = states[0]["head.bias"].new_zeros(len(states))
         for state in states:
             network = restore(spec, state)
             if not is_own(spec.architecture):  # whose code may count on the usual layout, as `view` does
@@ -101,18 +101,20 @@ class PlainTrainer:
             self._optimisers.append(optimiser)
 
     def step(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
-        losses = []
+        losses, sizes = [], []
         for network, optimiser, x, y in zip(self._networks, self._optimisers, inputs, labels, strict=True):
             if not network.training:
                 network.train()
             optimiser.param_groups[0]["lr"] = rate
             with torch.autocast(x.device.type, torch.bfloat16, enabled=self._half):
-                loss = cross_entropy(network(x), y)
+                features = network.features(x)
+                loss = cross_entropy(network.head(features), y)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
             losses.append(loss.detach())
-        self.head_gradients += torch.stack([each.head.weight.grad.norm() for each in self._networks])  # type: ignore[union-attr]
+            sizes.append(features.detach().abs().sum())
+        self.head_inputs += torch.stack(sizes)
         return torch.stack(losses)
 
     def state(self, member: int) -> dict[str, Tensor]:

@@ -21,7 +21,7 @@ class Trainer(Protocol):
     """
 
     name: str
-    head_gradients: Tensor  # for each network, the size of its head's gradients, added up until a caller zeroes it
+    head_inputs: Tensor  # for each network, the size of the features that its head saw, added up until it is zeroed
 
     def step(self, inputs: Tensor, labels: Tensor, rate: float) -> Tensor:
         """One step on inputs (G, B, C, 32, 32) and labels (G, B). Returns the G losses."""

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from effdepth.bounds.trials import RETRIES
 from effdepth.data.named import NAMED, find_name
 from effdepth.errors import EffdepthError, suggestion
 from effdepth.models.own import pinned
@@ -209,7 +210,7 @@ class Settings(BaseModel):
     )
     seeds: Count = Field(1, description=_COUNT)
     first_seed: Whole = Field(0, description="a whole number from 0 to 1,000,000")
-    retries: Annotated[Whole, Field(le=5)] = Field(2, description="a whole number from 0 to 5")
+    retries: Annotated[Whole, Field(le=5)] = Field(RETRIES, description="a whole number from 0 to 5")
     splits: Count = Field(5, description=_COUNT)
     corruptions: Count = Field(3, description=_COUNT)
     attempts: Count = Field(5, description=_COUNT)

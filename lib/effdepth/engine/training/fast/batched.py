@@ -33,7 +33,7 @@ class BatchedTrainer:
         self._momenta = [self._tensors[MOMENTUM_PREFIX + name] for name in names]
         self._squares = [self._tensors[SQUARE_PREFIX + name] for name in names] if STEPS in self._tensors else []
         self._stack = Stack(spec, self._tensors, self._members, training=True)
-        self._head, self.head_gradients = names.index("head.weight"), self._weights[0].new_zeros(self._members)
+        self.head_inputs = self._stack.head_inputs
 
     def step(self, inputs: Tensor, labels: Tensor, rate: float | Tensor) -> Tensor:
         logits = self._stack(inputs.bfloat16() if self._spec.precision == "bfloat16" else inputs)
@@ -41,7 +41,6 @@ class BatchedTrainer:
         losses = losses.view(-1, self._members).mean(0)
         gradients = torch.autograd.grad(losses.sum(), self._learning, materialize_grads=True)
         with torch.no_grad():
-            self.head_gradients += torch.linalg.vector_norm(gradients[self._head].reshape(self._members, -1), dim=1)
             self._update([gradient.contiguous() for gradient in gradients] + self._zeros, rate)
         return losses.detach()
 

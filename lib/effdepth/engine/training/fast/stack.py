@@ -79,6 +79,7 @@ class Stack:
     def __init__(self, spec: Spec, tensors: dict[str, Tensor], members: int, training: bool) -> None:
         self._spec, self._tensors, self._training = spec, tensors, training
         self._members = members
+        self.head_inputs = tensors["head.bias"].new_zeros(members)  # as in `Trainer`
 
     def __call__(self, inputs: Tensor, visit: Visit | None = None) -> Tensor:
         """Inputs (G, B, C, 32, 32) to logits (B, G, classes). `visit` is for a single network.
@@ -107,8 +108,11 @@ class Stack:
 
     def _head(self, x: Tensor, images: int) -> Tensor:
         weight = self._tensors["head.weight"]
-        if self._training and x.is_cpu and not x[0].any() and not x.any():
-            x = x.detach()  # every ReLU at the top is off, as in a dead run, so each gradient below it is zero
+        if self._training:
+            sizes = x.detach().sum(0).view(self._members, -1).sum(1)  # no feature is negative, after a ReLU
+            self.head_inputs += sizes
+            if x.is_cpu and not sizes.any():
+                x = x.detach()  # every ReLU at the top is off, as in a dead run, so each gradient below it is zero
         if self._spec.architecture != "mlp":  # the weights are channel first, and fewer to reorder than the features
             weight = weight.view(len(weight), -1, 64).mT.flatten(1)
             x = x.view(images, 64, self._members, -1).transpose(1, 2).reshape(images, -1)
