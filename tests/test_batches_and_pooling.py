@@ -127,7 +127,7 @@ def test_nested_tensors_and_packed_sequences():
 def test_the_measures_of_collapse():
     source = np.random.default_rng(0)
     features = np.repeat(source.normal(size=(4, 6)), 50, axis=0) + 0.5 * source.normal(size=(200, 6))
-    labels, model = np.repeat([3, 1, 0, 2], 50), nn.Sequential(nn.Identity(), nn.Linear(6, 5)).double()
+    labels, model = np.repeat([3, 1, 0, 2], 50), nn.Sequential(nn.Identity(), nn.Linear(6, 4)).double()
     passes = []
     model.register_forward_hook(lambda _, inputs, __: passes.append(len(inputs[0])))
     found = probe(model, (features, labels), layers=["0"], metrics=["nc1", "nc2", "nc4"]).iloc[0]

@@ -217,3 +217,78 @@ def test_quantised_layers_are_read_and_counted_and_observers_keep_their_state():
     model = tools.convert(model)
     assert effdepth.probe(model, train, layers="1")["cdnv_train"].item() == pytest.approx(exact, rel=0.05)
     assert effdepth.certify(model, train, clouds(), ["1"])["weights"].tolist() == [42, 63]
+
+
+def jitter(x):
+    return x + 0.1 * torch.randn(6)
+
+
+class Wrapped(data.Dataset):
+    """It reverses the order, so a wrapper's index isn't its data set's."""
+
+    def __init__(self, inner, transform):
+        self.inner, self.transform = inner, transform
+
+    def __len__(self):
+        return len(self.inner)
+
+    def __getitem__(self, index):
+        x, y = self.inner[len(self) - 1 - index]
+        return self.transform(x), y
+
+
+class Holding(Wrapped):
+    def __init__(self, x, y, transform):
+        self.x, self.y, self.transform = x.clone(), y.clone(), transform
+
+    def __len__(self):
+        return len(self.y)
+
+    def __getitem__(self, index):
+        return self.transform(self.x[index]), self.y[index]
+
+
+def opaque(x, y):
+    class Opaque(data.Dataset):
+        def __len__(self):
+            return len(y)
+
+        def __getitem__(self, index):
+            return x[index], y[index]
+
+    return Opaque()
+
+
+@pytest.mark.parametrize("transform", [jitter, torch.neg])
+@pytest.mark.parametrize("shared", [0, 7])
+@pytest.mark.parametrize("kind", ["one data set", "two copies", "own arrays"])
+def test_an_overlap_is_found_behind_any_transform(kind, shared, transform):
+    (x, y), first, second = clouds(), list(range(0, 90, 2)), [*range(0, 2 * shared, 2), *range(1, 90, 2)]
+    whole = opaque(x, y)
+
+    def part(rows, change):
+        if kind == "own arrays":
+            return Holding(x[rows], y[rows], change)
+        return Wrapped(Subset(whole, rows) if kind == "one data set" else TensorDataset(x[rows], y[rows]), change)
+
+    table = effdepth.certify(network(), part(first, transform), part(second, torch.clone), ["1"])
+    assert table.attrs["shared_inputs"] == shared
+    wrong = x[second, :3].argmax(1) != y[second]
+    assert table["holdout_error"].iloc[-1] == pytest.approx((shared + wrong[shared:].sum().item()) / len(second))
+
+
+@pytest.mark.parametrize("augmented", [0, 1])
+def test_sets_that_cannot_be_compared_are_refused_only_if_one_is_augmented(augmented):
+    sets = [opaque(*clouds()), opaque(*clouds())]
+    assert effdepth.certify(network(), *sets).attrs["shared_inputs"] == 0
+    sets[augmented] = Wrapped(sets[augmented], jitter)
+    with pytest.raises(EffdepthError, match="can't tell whether they overlap"):
+        effdepth.certify(network(), *sets)
+
+
+def test_nc4_is_undefined_for_a_backbone():
+    values = [
+        effdepth.probe(model, clouds(), layers="0", metrics="nc4")["nc4"].item()
+        for model in (network(4), nn.Sequential(nn.Identity(), nn.Linear(6, 500)))
+    ]
+    assert (values[0] < 0.2, np.isnan(values[1])) == (True, True)

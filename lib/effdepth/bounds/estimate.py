@@ -22,11 +22,12 @@ from effdepth.data import sampling
 from effdepth.data.sampling import Stream
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import batches, rows
-from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
+from effdepth.probes.borrowing import borrowed, require_module
 from effdepth.probes.choosing import candidates
 from effdepth.probes.depth import EPSILON, checked_epsilon, effective_depth
 from effdepth.probes.nearest_centre import NonFiniteFeatures
 from effdepth.probes.probing import probe
+from effdepth.probes.scores import logits_of, require_indices
 from effdepth.probes.taps import uncompiled
 from effdepth.wording import counted
 

@@ -15,7 +15,8 @@ from torch.overrides import TorchFunctionMode
 from effdepth.bounds.norms import log10_bounds, margin
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import Inputs, Unpack, batches, peeked
-from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
+from effdepth.probes.borrowing import borrowed, require_module
+from effdepth.probes.scores import logits_of, require_indices
 
 _LAYERS = (functional.linear, functional.conv1d, functional.conv2d, functional.conv3d)
 _SHIFTS = ("add", "sub", "rsub", "radd", "iadd", "isub", "to", "type_as", "view_as", "reshape_as")

@@ -12,16 +12,17 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset
 
-from effdepth.bounds.repeats import fingerprints, repeats
+from effdepth.bounds.repeats import fingerprints, is_augmented, repeats
 from effdepth.bounds.terms import DELTA, holdout_limit
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import Unpack, batches, settled
-from effdepth.probes.borrowing import borrowed, logits_of, random_states_kept, require_indices, require_module
+from effdepth.probes.borrowing import borrowed, random_states_kept, require_module
 from effdepth.probes.heads import Heads, seeded_pass
 from effdepth.probes.loaders import require_unweighted
 from effdepth.probes.pooling import Pool
 from effdepth.probes.probing import with_progress
 from effdepth.probes.pruning import count_weights
+from effdepth.probes.scores import logits_of, require_indices
 from effdepth.probes.taps import check_options, uncompiled
 from effdepth.wording import counted
 
@@ -96,7 +97,13 @@ def certify(
             heads = Heads(model, train, layers, pool, unpack, lambda inputs: seen.append(fingerprints(inputs)))
             _require_repeatable(heads.train, model, unpack, seen[0])
         held_out, predicted = _predictions(uncompiled(model), heads, holdout := settled(holdout), unpack)
-        is_shared, is_copy = repeats(heads.train, np.concatenate(seen), holdout, held_out)
+        trained_on = np.concatenate(seen)
+
+        def either_is_augmented() -> bool:
+            sets = (heads.train, trained_on), (holdout, held_out["fingerprint"].to_numpy())
+            return any(is_augmented(seeded_pass(data, model, unpack, draw=1), first) for data, first in sets)
+
+        is_shared, is_copy = repeats(heads.train, trained_on, holdout, held_out, either_is_augmented)
     if is_shared.any():
         shared = counted(int(is_shared.sum()), "hold-out input")
         _LOG.warning("The training set also has %s. Each counts as a mistake, which keeps the limits true.", shared)

@@ -1,6 +1,7 @@
 """Which inputs of a hold-out set aren't new: those that are in the training set too, and copies of each other."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from torch.nn.utils.rnn import PackedSequence, unpack_sequence
 
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import Inputs
-from effdepth.probes.loaders import origins
+from effdepth.probes.origins import origins
+
+_READ_AGAIN = 64  # inputs, of which an augmentation is all but sure to change some
 
 
 def _rows(value: Any, size: int, mask: Any) -> Iterator[object]:
@@ -34,19 +37,39 @@ def fingerprints(inputs: Inputs) -> np.ndarray:
     )
 
 
-def repeats(train: Any, trained_on: np.ndarray, holdout: Any, held_out: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def is_augmented(another_pass: Iterator[tuple[Inputs, Any]], seen: np.ndarray) -> bool:
+    """Whether a further pass starts with inputs that the first, whose fingerprints are `seen`, didn't have."""
+    again: list[int] = []
+    with suppress(EffdepthError):  # a stream that can be read only once
+        for inputs, _ in another_pass:
+            again.extend(fingerprints(inputs))
+            if len(again) >= _READ_AGAIN:
+                break
+    return not np.isin(again, seen).all()
+
+
+def repeats(
+    train: Any, trained_on: np.ndarray, holdout: Any, held_out: pd.DataFrame, either_is_augmented: Callable[[], bool]
+) -> tuple[np.ndarray, np.ndarray]:
     """For each hold-out input: whether the training set has it, and whether it is a copy of an earlier one.
 
     `trained_on` has the fingerprints of the training inputs, and `held_out` a fingerprint and a label for each of its
-    own. An augmented input is known by its place in the data set.
+    own. An augmented input is known only by the stored example that it was made from.
     """
     is_shared, is_copy = held_out["fingerprint"].isin(trained_on).to_numpy(), held_out.duplicated().to_numpy()
     theirs, own = set(origins(train)), origins(holdout)
     if len(own) == len(held_out):
         is_shared = is_shared | np.array([each in theirs for each in own])
-        is_copy = is_copy | pd.Series(own, dtype=object).duplicated().to_numpy()
+        is_copy = is_copy | held_out.assign(fingerprint=list(map(hash, own))).duplicated().to_numpy()
     elif theirs.intersection(own):  # an item is a whole batch, or a whole stream
         is_shared = np.ones_like(is_shared)
     if is_shared.all():
         raise EffdepthError("The hold-out set's inputs are in the training set too. It needs inputs of its own.")
+    are_comparable = theirs and own and len({each.kind for each in (*theirs, *own)}) == 1
+    if not are_comparable and either_is_augmented():
+        raise EffdepthError(
+            "The inputs are augmented at random, and the two sets don't store their examples in a form that can be "
+            "compared. So `certify` can't tell whether they overlap, which would make its limits false. Pass them "
+            "without the random augmentation, or as two Subsets of one data set."
+        )
     return is_shared, is_copy

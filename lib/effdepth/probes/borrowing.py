@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -45,12 +45,24 @@ def _restore_modes(modes: dict[nn.Module, bool]) -> None:
             module.training = was_training
 
 
-@torch.no_grad()
-def _restore_buffers(copies: dict[Tensor, Tensor]) -> None:
-    """Some change in evaluation mode too, as do those of a model that is being prepared for quantisation."""
-    for buffer, before in copies.items():
-        if not torch.equal(buffer, before):
-            buffer.data = before
+def _may_change(model: nn.Module) -> Iterator[Tensor]:
+    """The tensors that evaluation can change.
+
+    Buffers do in a model that is being prepared for quantisation. Weights do where a module has its own `train`, as
+    when it folds an adapter into them, and in an embedding that limits its norms.
+    """
+    yield from model.buffers()
+    for module in model.modules():
+        has_own_modes = type(module).train is not nn.Module.train or type(module).eval is not nn.Module.eval
+        is_switched = has_own_modes and any(part.training for part in module.modules())
+        if is_switched or getattr(module, "max_norm", None):
+            yield from module.parameters()
+
+
+def _restore_tensors(copies: dict[Tensor, Tensor]) -> None:
+    for tensor, before in copies.items():
+        if not torch.equal(tensor.detach().cpu(), before):
+            tensor.data = before.to(tensor.device)
 
 
 @contextmanager
@@ -61,30 +73,10 @@ def borrowed(model: nn.Module, *data: Any) -> Iterator[None]:
             undo.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
         for generator in (generator for loader in data for generator in _generators(loader)):
             undo.callback(generator.set_state, generator.get_state())
-        buffers = (each for each in model.buffers() if each.layout == torch.strided and not is_lazy(each))
-        undo.callback(_restore_buffers, {each: each.clone() for each in buffers})
+        dense = (each for each in set(_may_change(model)) if each.layout == torch.strided and not is_lazy(each))
+        undo.callback(_restore_tensors, {each: each.detach().to("cpu", copy=True) for each in dense})
         undo.callback(_restore_modes, {module: module.training for module in model.modules()})
         if "torch._dynamo" in sys.modules:  # without it nothing is compiled, and it takes seconds to load
             undo.enter_context(torch.compiler.set_stance("force_eager"))
         model.eval()
         yield
-
-
-def scores_in(output: Any) -> Tensor | None:
-    """The part of a model's output that has the form of class scores, if any has."""
-    if isinstance(output, Mapping):
-        output = output.get("logits")
-    elif isinstance(output, tuple | list) and output:
-        output = output[0]
-    return output if isinstance(output, Tensor) and output.ndim == 2 and output.shape[1] > 1 else None
-
-
-def logits_of(output: Any, purpose: str) -> Tensor:
-    if (scores := scores_in(output)) is None:
-        raise EffdepthError(f"{purpose} needs a model that returns logits of shape (N, classes).")
-    return scores
-
-
-def require_indices(labels: Any, logits: Any, purpose: str) -> None:
-    if not set(labels) <= set(range(logits.shape[1])):
-        raise EffdepthError(f"{purpose} needs labels that index the logits, from 0 to {logits.shape[1] - 1}.")

@@ -1,6 +1,7 @@
 """Which of a model's modules are its layers, where the user hasn't said."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from torch import nn
 from torch.jit import RecursiveScriptModule, ScriptModule
@@ -21,22 +22,51 @@ def hidden_by_script(model: nn.Module) -> set[nn.Module]:
     return inside | {script for script in scripts if isinstance(script, RecursiveScriptModule)}
 
 
-def _blocks(parent: nn.Module, prefix: str = "") -> Iterator[str]:
-    """The outermost entries of a Sequential or ModuleList that are made of layers, and aren't lists of such."""
-    for name, child in parent.named_children():
-        parts = list(child.children())
-        groups_blocks = isinstance(child, _LISTS) and any(list(part.children()) for part in parts)
-        if isinstance(parent, _LISTS) and parts and not groups_blocks and len(parent) > 1:
-            inner = list(_blocks(child, f"{prefix}{name}."))
-            alone = sum(type(sibling) is type(child) for sibling in parent) == 1
-            yield from inner if alone and len(inner) > 1 else [prefix + name]
-        else:
-            yield from _blocks(child, f"{prefix}{name}.")
+def _has_parts(module: nn.Module) -> bool:
+    return next(module.children(), None) is not None
+
+
+def _size(module: nn.Module) -> int:
+    return sum(each.numel() for each in module.parameters())
+
+
+def _groups_blocks(module: nn.Module) -> bool:
+    return isinstance(module, _LISTS) and any(map(_has_parts, module.children()))
+
+
+def _holds_blocks(parent: nn.Module, siblings: Iterable[nn.Module]) -> bool:
+    """Whether its children are a row of blocks. A list of one is, if it stands beside other such stages.
+
+    Any other module is if it has three blocks of one class as attributes, as GoogLeNet does.
+    """
+    if isinstance(parent, _LISTS):
+        return len(parent) > 1 or sum(map(_groups_blocks, siblings)) > 1
+    kinds = Counter(type(child) for child in parent.children() if _has_parts(child) and not isinstance(child, _LISTS))
+    return max(kinds.values(), default=0) >= 3
+
+
+def _blocks(model: nn.Module) -> Iterator[str]:
+    """The outermost entries of a row of blocks that are made of layers, and aren't lists of such."""
+    in_the_model = Counter(map(type, model.modules()))
+
+    def inside(parent: nn.Module, prefix: str, siblings: Iterable[nn.Module]) -> Iterator[str]:
+        children, is_row = list(parent.children()), _holds_blocks(parent, siblings)
+        kinds = Counter(map(type, children)) if len(children) > 1 else in_the_model
+        for name, child in parent.named_children():
+            inner = list(inside(child, f"{prefix}{name}.", children))
+            is_wrapper = kinds[type(child)] == 1 and len(inner) > 1  # as a backbone is, beside its head
+            is_wrapper &= isinstance(parent, _LISTS) or 5 * _size(child) > _size(parent)
+            if is_row and _has_parts(child) and not (_groups_blocks(child) or is_wrapper):
+                yield prefix + name
+            else:
+                yield from inner
+
+    return inside(model, "", ())
 
 
 def _is_plain(block: nn.Module) -> bool:
     """Whether it is a chain of simple layers, or a single one with its activation."""
-    is_chain = isinstance(block, nn.Sequential) and not any(list(part.children()) for part in block)
+    is_chain = isinstance(block, nn.Sequential) and not any(map(_has_parts, block))
     return is_chain or sum(isinstance(part, _LINEAR) for part in block.modules()) == 1
 
 
@@ -53,7 +83,7 @@ def candidates(model: nn.Module, inputs: Inputs) -> list[list[str]]:
     if hidden and not modules:
         raise EffdepthError(SCRIPTED)
     called = [name for name, _ in batch_axes(model, modules, inputs)]
-    leaves = [name for name in called if not list(modules[name].children())]
+    leaves = [name for name in called if not _has_parts(modules[name])]
     weighted = [name for name in leaves if list(modules[name].parameters())]
     activations = [name for name in leaves if _is_activation(modules[name])]
     blocks = set(_blocks(model))

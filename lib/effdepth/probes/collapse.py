@@ -33,6 +33,7 @@ class Collapse:
         self._squares: dict[Hashable, float] = {}
         self._images, self._disagreements = Counter[Hashable](), Counter[Hashable]()
         self._nearest: dict[Hashable, Tensor] = {}
+        self.classes = torch.empty(0)  # of the batch that was just added
 
     def add(self, name: Hashable, moments: Moments, features: Tensor, labels: Tensor, nearest: Tensor) -> None:
         """One layer's features (N, D) for a batch, with their classes and their nearest centres."""
@@ -43,6 +44,7 @@ class Collapse:
         self._squares[name] += float(((features - moments.means[labels]) @ self._inverses[name]).square().sum())
         self._images[name] += len(labels)
         self._nearest[name] = nearest.cpu()
+        self.classes = labels
 
     @property
     def awaits_predictions(self) -> bool:

@@ -1,10 +1,8 @@
 """The heads of a model's cuts. `certify` and `cut` both get them here, so that they speak of the same networks."""
 
 import random
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from effdepth.probes.batches import Inputs, Unpack, batches, peeked, settled
-from effdepth.probes.borrowing import random_states_kept, scores_in
+from effdepth.probes.borrowing import random_states_kept
 from effdepth.probes.nearest_centre import Moments, accumulate, require_finite
 from effdepth.probes.pooling import Pool
 from effdepth.probes.probing import Classes
 from effdepth.probes.pruning import Needs
+from effdepth.probes.scores import Predictions
 from effdepth.probes.taps import Taps, uncompiled
 
 _SEED = 20_230_862  # not one that a user is likely to have drawn the data with
@@ -52,31 +51,18 @@ class NearestMean(nn.Module):
         super().__setstate__(state)
 
 
-def _seed() -> None:
-    random.seed(_SEED)
-    np.random.seed(_SEED)
-    torch.default_generator.manual_seed(_SEED)
+def _seed(draw: int = 0) -> None:
+    random.seed(_SEED + draw)
+    np.random.seed(_SEED + draw)
+    torch.default_generator.manual_seed(_SEED + draw)
 
 
-def seeded_pass(train: Any, model: nn.Module, unpack: Unpack | None) -> Iterator[tuple[Inputs, list[Any]]]:
-    """A pass in which any random augmentation is the same each time. The model must be `borrowed`."""
-    _seed()
+def seeded_pass(
+    train: Any, model: nn.Module, unpack: Unpack | None, draw: int = 0
+) -> Iterator[tuple[Inputs, list[Any]]]:
+    """A pass in which any random augmentation is the same for each `draw`. The model must be `borrowed`."""
+    _seed(draw)
     return batches(train, model, unpack)
-
-
-def _are_its_classes(pairs: Counter[tuple[Any, int]], outputs: int) -> bool:
-    """Whether a model's outputs are scores for the labels, and not features. `pairs` counts (label, prediction).
-
-    With more outputs than labels, most of its predictions must be labels, and it must beat guessing.
-    """
-    labels = Counter[Any]()
-    for (label, _), count in pairs.items():
-        labels[label] += count
-    if not labels or not all(isinstance(label, Integral | float) and label in range(outputs) for label in labels):
-        return False
-    right = sum(count for (label, predicted), count in pairs.items() if label == predicted)
-    among = sum(count for (_, predicted), count in pairs.items() if predicted in labels)
-    return len(labels) == outputs or (2 * among > labels.total() and right > max(labels.values()))
 
 
 class Heads:
@@ -98,7 +84,7 @@ class Heads:
             self.taps = Taps(model, layers, pool, self.example)
             self.needs = Needs(uncompiled(model), self.taps, self.example)
         classes, moments, like = Classes(), dict[str, Moments](), dict[str, Tensor]()
-        pairs, outputs = Counter[tuple[Any, int]](), 0
+        predictions = Predictions()
 
         def add(name: str, features: Tensor, numbers: Tensor) -> None:
             like[name] = features.new_empty(0)
@@ -107,13 +93,10 @@ class Heads:
 
         for inputs, numbers in classes.of_train(one_pass):
             see(inputs)
-            scores = scores_in(self.needs.run(inputs, partial(add, numbers=numbers)))
-            if scores is not None and len(scores) == inputs.size:
-                labels, outputs = list(classes.numbers), scores.shape[1]
-                pairs.update(zip((labels[each] for each in numbers.tolist()), scores.argmax(1).tolist(), strict=True))
+            predictions.add(classes.labels(numbers), self.needs.run(inputs, partial(add, numbers=numbers)))
         require_finite(moments, "training")
-        self.model_has_head = _are_its_classes(pairs, outputs)
-        self.classes = list(range(outputs)) if self.model_has_head else sorted(classes.numbers)
+        self.model_has_head = predictions.are_of_the_labels()
+        self.classes = list(range(predictions.outputs)) if self.model_has_head else sorted(classes.numbers)
         self.by_layer = {
             name: NearestMean(
                 {label: each.means[at] for label, at in classes.numbers.items()}, self.classes, like[name]

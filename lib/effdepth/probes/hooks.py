@@ -79,6 +79,13 @@ def _padded(sequences: list[Tensor], first: Any) -> Output:
     return Output(tensor, torch.arange(tensor.shape[1]) < lengths[:, None])
 
 
+def attention_mask(inputs: Inputs, names: list[str]) -> Tensor | None:
+    """`names` are those of the model's own arguments."""
+    if "attention_mask" in names[: len(inputs.arguments)]:
+        return inputs.arguments[names.index("attention_mask")]
+    return inputs.keywords.get("attention_mask")
+
+
 def output_of(given: Any, keywords: dict[str, Any], inputs: Inputs, names: list[str]) -> Output | None:
     """What a module that had these `keywords` has `given`. `names` are those of the model's own arguments."""
     if (found := _first_tensor(given)) is None:
@@ -87,11 +94,8 @@ def output_of(given: Any, keywords: dict[str, Any], inputs: Inputs, names: list[
         return _padded(unpack_sequence(found), inputs.values[0])
     if found.is_nested:
         return _padded(list(found.unbind()), inputs.values[0])._replace(is_nested=True)
-    mask = inputs.keywords.get("attention_mask")
-    if "attention_mask" in names[: len(inputs.arguments)]:
-        mask = inputs.arguments[names.index("attention_mask")]
     tensor = found.dequantize() if found.is_quantized else found
-    return Output(tensor, mask, False, keywords.get("src_key_padding_mask"))
+    return Output(tensor, attention_mask(inputs, names), False, keywords.get("src_key_padding_mask"))
 
 
 def argument_names(model: nn.Module) -> list[str]:

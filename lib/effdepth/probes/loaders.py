@@ -1,7 +1,7 @@
 """Reading each example of a DataLoader once, whatever it shuffles, repeats or drops for the sake of training."""
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -47,7 +47,7 @@ def _population(sampler: Any) -> list[Any]:
     return sorted(chain.from_iterable(_new_in_each([sampler])))
 
 
-def _plan(loader: DataLoader[Any]) -> list[Any]:
+def plan_of(loader: DataLoader[Any]) -> list[Any]:
     """What the loader is to ask its data set for, batch by batch."""
     batcher = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
     if isinstance(batcher, BatchSampler) and _draws_as(batcher, BatchSampler):
@@ -62,7 +62,7 @@ def once_each(loader: DataLoader[Any]) -> DataLoader[Any]:
     own = copy.copy(loader)
     vars(own).update(drop_last=False, generator=None, persistent_workers=False, in_order=True, _iterator=None)
     if not isinstance(loader.dataset, IterableDataset):
-        vars(own)["sampler" if loader.batch_sampler is None else "batch_sampler"] = _plan(loader)
+        vars(own)["sampler" if loader.batch_sampler is None else "batch_sampler"] = plan_of(loader)
     return own
 
 
@@ -78,27 +78,3 @@ def require_unweighted(holdout: Any) -> None:
                 "The hold-out loader's sampler has unequal weights, so it draws from another distribution than its "
                 "data set has. The limits are for that of the data set: pass the data set itself."
             )
-
-
-def _origin(dataset: Any, index: Any) -> Hashable:
-    if isinstance(dataset, data.Subset):
-        return _origin(dataset.dataset, _plain(dataset.indices[index]))
-    if isinstance(dataset, data.ConcatDataset):
-        part = int(np.searchsorted(dataset.cumulative_sizes, index, side="right"))
-        return _origin(dataset.datasets[part], index - [0, *dataset.cumulative_sizes][part])
-    # torchvision's data sets are often opened twice, with two transforms. They keep each image, or its file's name.
-    if hasattr(dataset, "target_transform") and len(getattr(dataset, "samples", ())) == len(dataset):
-        return str(dataset.samples[index][0])
-    if hasattr(dataset, "target_transform") and len(getattr(dataset, "data", ())) == len(dataset):
-        return hash(np.asarray(dataset.data[index]).tobytes())
-    return id(dataset), index
-
-
-def origins(given: Any) -> list[Hashable]:
-    """For each item that is read, which stored example it is, however it is augmented. A stream is a single item."""
-    if not isinstance(given, DataLoader):
-        return []
-    if isinstance(given.dataset, IterableDataset):
-        return [id(given.dataset)]
-    batches = (batch if isinstance(batch, list) else [batch] for batch in _plan(given))
-    return [_origin(given.dataset, index) for batch in batches for index in batch]

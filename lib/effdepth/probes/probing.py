@@ -10,10 +10,11 @@ from tqdm import tqdm
 
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import Inputs, Unpack, batches, peeked
-from effdepth.probes.borrowing import borrowed, logits_of, require_indices, require_module
+from effdepth.probes.borrowing import borrowed, require_module
 from effdepth.probes.collapse import METRICS, Collapse
 from effdepth.probes.nearest_centre import Probe, Visit, probe_layers
 from effdepth.probes.pooling import Pool
+from effdepth.probes.scores import Predictions, logits_of, require_indices
 from effdepth.probes.taps import Taps, as_list, check_options, uncompiled
 
 Pass = Iterable[tuple[Inputs, list[Any]]]
@@ -40,6 +41,10 @@ class Classes:
             if absent := [label for label in labels if label not in self.numbers]:
                 raise EffdepthError(f"The test class {absent[0]!r} is absent from training, so it has no centre.")
             yield inputs, torch.tensor([self.numbers[label] for label in labels])
+
+    def labels(self, numbers: Tensor) -> list[Any]:
+        labels = list(self.numbers)
+        return [labels[each] for each in numbers.tolist()]
 
     def predicted(self, output: Any) -> Tensor:
         """The number of the class that the model predicts, or −1 for one that the training set lacks."""
@@ -83,14 +88,17 @@ def probe(
     check_options(pool, unpack)
     if unknown := [name for name in metrics if name not in METRICS]:
         raise EffdepthError(f"There is no metric {unknown[0]!r}. Choose from {', '.join(METRICS)}.")
-    classes, collapse = Classes(), Collapse() if metrics else None
+    classes, predictions = Classes(), Predictions()
+    collapse = Collapse() if metrics else None
     with borrowed(model, train, test), torch.no_grad():
         example, first_pass = peeked(batches(train, model, unpack))
         taps, model = Taps(model, layers, pool, example), uncompiled(model)
 
         def forward(inputs: Inputs, visit: Visit) -> None:
+            taps.check_padding(model, inputs)
             output = taps.run(model, inputs, visit)
             if collapse and collapse.awaits_predictions and "nc4" in metrics:
+                predictions.add(classes.labels(collapse.classes), output)
                 collapse.compare(classes.predicted(output))
 
         probes = probe_layers(
@@ -102,4 +110,6 @@ def probe(
     table = pd.DataFrame([(name, *values) for name, values in probes.items()], columns=["layer", *Probe._fields])
     if collapse:
         table = table.assign(**{metric: [collapse.of(name)[metric] for name in probes] for metric in metrics})
+    if "nc4" in metrics and not predictions.are_of_the_labels():
+        table["nc4"] = torch.nan
     return table

@@ -51,8 +51,8 @@ class Needs:
     def __init__(self, model: nn.Module, taps: Taps, example: Inputs) -> None:
         self._model, self._taps, self._used = model, taps, defaultdict[str, set[int]](set)
         self._follow(model, example.first(2), self._used, with_tensors=True)
-        # A cut can be trained, and some parts run only then. This twin shares the weights, and nothing that changes.
-        twins: dict[int, Any] = {id(each): each for each in model.parameters()}
+        # A cut can be trained, and some parts run only then. The twin shares nothing, since `train` may change weights.
+        twins: dict[int, Any] = {}
         used = defaultdict[str, set[int]](set)
         with suppress(Exception):  # a model's own code may raise anything, as when training needs labels
             self._follow(copy.deepcopy(model, twins).train(), example.first(2), used, with_tensors=True)
@@ -81,6 +81,7 @@ class Needs:
 
     def run(self, inputs: Inputs, visit: Visit) -> Any:
         """As `Taps.run`. Watching the tensors here too would keep torch's transformer from its usual path."""
+        self._taps.check_padding(self._model, inputs)
         return self._follow(self._model, inputs, self._used, False, visit)
 
     def parts(self, layer: str) -> dict[str, tuple[nn.Module | Tensor, bool]]:

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -13,7 +14,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from effdepth.errors import EffdepthError, suggestion
 from effdepth.models.networks import Network, Visit
-from effdepth.probes import hooks
+from effdepth.probes import hooks, padding
 from effdepth.probes.batches import Inputs
 from effdepth.probes.channels import channel_axes
 from effdepth.probes.choosing import SCRIPTED, candidates, hidden_by_script
@@ -99,30 +100,37 @@ class Taps:
             call: Reader(name, pool, axes[call], channels.get(call, 1), call in nested) for call, name in names.items()
         }
         self._sizes: dict[str, int] = {}
+        self._is_padding_checked = False
         self._require_own_features(uncompiled(model), example)
 
     @property
     def names(self) -> list[str]:
         return [reader.name for reader in self.readers.values()]
 
+    def _features(self, model: nn.Module, inputs: Inputs) -> dict[str, Tensor]:
+        found: dict[str, Tensor] = {}
+        self.run(model, inputs, lambda name, each: found.update({name: each.clone()}))
+        return found
+
+    def check_padding(self, model: nn.Module, inputs: Inputs) -> None:
+        """Call it for each batch. The first that is padded on the left shows whether the model ignores that."""
+        if not self._is_padding_checked and (pair := padding.most_padded(model, inputs)):
+            padding.require_padding_ignored(model, partial(self._features, model), *pair)
+            self._is_padding_checked = True
+
     def _require_own_features(self, model: nn.Module, example: Inputs) -> None:
         """An input's features must be in its own row, and must not depend on the other inputs of its batch."""
         places = list(range(0, example.size, max(1, example.size // _FEW)))[:_FEW]
         others = places[::-1][: max(2, len(places) // 2)]
 
-        def features(chosen: list[int]) -> dict[str, Tensor]:
-            found: dict[str, Tensor] = {}
-            self.run(model, example.at(chosen), lambda name, each: found.update({name: each.clone()}))
-            return found
-
-        together = features(places)
+        together = self._features(model, example.at(places))
         try:
-            apart = features(others)
+            apart = self._features(model, example.at(others))
         except RuntimeError:  # a model may insist on the loader's order, as for packed sequences
             return
         for name, each in together.items():
             is_moved = _differ(each[[places.index(place) for place in others]], apart[name])
-            if is_moved and torch.equal(each, features(places)[name]):  # and not for drawing at random
+            if is_moved and torch.equal(each, self._features(model, example.at(places))[name]):  # and not at random
                 raise EffdepthError(
                     f"At the layer {name!r}, an input's features depend on its batch, so the layer has no class "
                     "centres. Does the model sort its batch? For packed sequences, use enforce_sorted=False instead."
