@@ -10,7 +10,7 @@ from effdepth.cli import options
 from effdepth.cli.request import Request
 from effdepth.errors import EffdepthError
 from effdepth.store import archive
-from effdepth.wording import counted
+from effdepth.wording import counted, listed
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -42,6 +42,8 @@ def export(file: Path, checkpoints: bool, **asked: Any) -> None:
         raise EffdepthError("A result has no unfinished runs. Leave out --checkpoints, or the notebook.")
     parts = export_results(file, request.named, request.profile, request.overrides, request.folders)
     click.echo(f"Wrote {file} ({_tally(Counter(name.partition('/')[0] for name in parts))}).")
+    if code := [Path(name).name.removesuffix(".txt") for name in parts if name.endswith(".py.txt")]:
+        click.echo(f"It holds the source of your own {listed(code)}. Read them before you send it.")
 
 
 @click.command("import")

@@ -1,67 +1,34 @@
 """A user's own architecture, `module:function`. In a spec it is pinned to its source, as `module:function@digest`.
 
-The source is that module, and each of the user's own modules that it imports. Finding it imports nothing. It is
-executed only once `admit` has been given it, which a record never causes.
+The source is that module, and each of the user's own modules that the network can import. Finding it imports
+nothing. It is executed only once `admit` has been given it, which a record never causes.
 """
 
-import ast
 import builtins
 import hashlib
-import site
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import resolve_name
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from effdepth.errors import EffdepthError
+from effdepth.models.imports import File, Imports, find
 
 _MODULES: dict[str, ModuleType] = {}  # by digest
-_LIBRARIES = {"effdepth", "torch", "torchvision", *sys.stdlib_module_names}
-
-
-class File(NamedTuple):
-    path: Path
-    code: bytes
 
 
 class Source(NamedTuple):
     digest: str
     files: dict[str, File]  # by module name. The architecture's own is the first.
+    left_out: frozenset[str] = frozenset()  # the user's modules that only other code in those files imports
 
 
 def is_own(architecture: str) -> bool:
     return ":" in architecture
-
-
-def _find(name: str, folders: list[str]) -> File | None:
-    found = None
-    for part in name.split("."):
-        if (found := PathFinder.find_spec(part, folders)) is None:
-            return None
-        folders = list(found.submodule_search_locations or ())
-    path = Path(found.origin or "") if found else Path()
-    return File(path, path.read_bytes()) if path.suffix == ".py" else None
-
-
-def _imported(name: str, file: File) -> Iterator[str]:
-    """The names of all that a module may import, anywhere in its code, and of the packages around those."""
-    package = name if file.path.name == "__init__.py" else name.rpartition(".")[0]
-    try:
-        nodes = list(ast.walk(ast.parse(file.code, file.path.name)))
-    except SyntaxError as error:
-        raise EffdepthError(f"{file.path.name} can't be imported: {error}") from error
-    for node in nodes:
-        names = [each.name for each in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
-        if isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + bool(package):
-            base = resolve_name("." * node.level + (node.module or ""), package)
-            names = [f"{base}.{each}" for each in names]
-        for parts in (each.split(".") for each in names):
-            yield from (".".join(parts[:count]) for count in range(1, len(parts) + 1))
 
 
 def _digest(files: dict[str, File]) -> str:
@@ -71,24 +38,22 @@ def _digest(files: dict[str, File]) -> str:
 
 
 def source_of(architecture: str) -> Source:
-    """From the working folder, or else from wherever Python would import it. An installed library is no part of it."""
-    name, pin = architecture.partition(":")[0], architecture.partition("@")[2]
-    if (first := _find(name, [str(Path.cwd()), *sys.path])) is None:
+    """From the working folder, or else from wherever Python would import it."""
+    unpinned, _, pin = architecture.partition("@")
+    name, _, function = unpinned.partition(":")
+    if (first := find(name, [str(Path.cwd()), *sys.path])) is None:
         raise EffdepthError(f"there is no file {name.replace('.', '/')}.py in the working folder, or on Python's path")
-    files, unread, installed = {name: first}, [name], [*site.getsitepackages(), site.getusersitepackages()]
-    while unread:
-        for other in _imported(importer := unread.pop(), files[importer]):
-            top = other.partition(".")[0]
-            is_library = top != name.partition(".")[0] and (top in _LIBRARIES or PathFinder.find_spec(top, installed))
-            folders = [str(Path.cwd()), *sys.path, str(first.path.parent)]
-            if other not in files and not is_library and (file := _find(other, folders)):
-                files[other] = file
-                unread.append(other)
-    # Version 0.2 pinned the first file alone, and its runs are still loaded by that pin.
-    if pin and pin not in (_digest(files), _digest({name: first})):
-        names = " or ".join(file.path.name for file in files.values())
+    needed = Imports(name, first, function)
+    if not pin:
+        needed.require_all_found()
+    if pin in ("", digest := _digest(needed.files)):
+        return Source(digest, needed.files, frozenset(needed.passed_over()))
+    # Version 0.2 pinned the first file alone, and 0.3 all that it names. Their runs are still loaded by those pins.
+    named = Imports(name, first, None).files
+    if pin not in (_digest(named), _digest({name: first})):
+        names = " or ".join(file.path.name for file in named.values())
         raise EffdepthError(f"{names} has changed since {architecture} was asked for.")
-    return Source(pin or _digest(files), files)
+    return Source(pin, named)
 
 
 def pinned(architecture: str) -> str:
@@ -100,6 +65,7 @@ class _Importer(MetaPathFinder, Loader):
 
     def __init__(self, source: Source) -> None:
         self.package, self._files = f"effdepth_own_{source.digest}", source.files
+        self._left_out = source.left_out
 
     def find_spec(self, fullname: str, *_: Any) -> ModuleSpec | None:
         package, _dot, name = fullname.partition(".")
@@ -116,6 +82,11 @@ class _Importer(MetaPathFinder, Loader):
     def _import(
         self, name: str, scope: Any = None, local: Any = None, fromlist: Any = (), level: int = 0
     ) -> ModuleType:
+        if not level and name in self._left_out:
+            raise EffdepthError(
+                f"The network imports {name} in a function that no code names, so that module isn't in the run's key. "
+                "Import it at the top of its file."
+            )
         top = name.partition(".")[0]
         if level or not any(each.partition(".")[0] == top for each in self._files):
             return __import__(name, scope, local, fromlist, level)

@@ -41,7 +41,7 @@ def _parameters(name: str, entries: list[dict[str, Any]]) -> Iterator[tuple[str,
             entry["dataset"] = f"data/{facts.fingerprint}{FACTS_ENDING}"
             yield entry["dataset"], json.dumps(asdict(facts)).encode()
         if own.is_own(architecture := entry.get("architecture", "")):
-            for module, file in own.source_of(architecture).files.items():
+            for module, file in own.source_of(architecture.partition("@")[0]).files.items():
                 yield f"code/{module}.py.txt", file.code
     yield name, yaml.safe_dump(as_parameters(entries), sort_keys=False).encode()
 
