@@ -29,18 +29,34 @@ from effdepth.store.runs import Store
 CPU, REFERENCE = Profile.find("cpu"), BUNDLED / "tests" / "reference"
 
 
+def wanted_keys(store: Store) -> set[str]:
+    """The runs that a shipped profile asks for. Those of `quick` are a demonstration, and are always trained anew."""
+    folders = [each for each in sorted((BUNDLED / "parameters").glob("*/")) if each.name != "quick"]
+    profiles = [Profile(folder.name, folder) for folder in folders]
+    experiments = (profile.experiment(notebook, store) for profile in profiles for notebook in profile.notebooks())
+    return {spec.key for experiment in experiments for spec in experiment.specs()}
+
+
 def adopt(archives: list[Path], scratch: Path, package: Store) -> None:
-    """Add the new records, and the weights of witnesses. Checkpoints, replicates and other weights don't ship."""
+    """Add the new records that are wanted, and the weights of witnesses. Nothing else ships."""
     incoming = Store(scratch, packaged=None)
     for archive in archives:
+        if not archive.is_file():
+            raise EffdepthError(f"There is no file {archive}. `effdepth export {archive}` writes one.")
         import_runs(incoming, archive)
-    for record in (each for each in incoming.records() if package.get(each.spec) is None):
+    new = [each for each in incoming.records() if package.get(each.spec) is None]
+    wanted = wanted_keys(Store(scratch)) if new else set()  # a later stage depends on the new records too
+    for record in new:
+        name = f"{record.key}: {record.spec.network} on {record.spec.dataset}, seed {record.spec.seed}"
+        if record.key not in wanted:
+            print(f"Left out, since no shipped profile asks for it: {name}")
+            continue
         if record.is_witness:
             if (weights := incoming.own_weights(record.key)) is None:
                 raise EffdepthError(f"The witness {record.key} came without its weights.")
             package.keep(weights)
         package.add(record)
-        print(f"Added {record.key}: {record.spec.network} on {record.spec.dataset}, seed {record.spec.seed}")
+        print(f"Added {name}")
 
 
 def executed_path(notebook: Notebook) -> Path:
@@ -55,16 +71,29 @@ def has_changed(notebook: Notebook) -> bool:
     return text(notebook.source) != text(executed_path(notebook))
 
 
+def made_files() -> set[str]:
+    paths = filter(Path.exists, map(executed_path, CPU.notebooks()))
+    return {name for path in paths for name in Executed.read(path).files}
+
+
+def tidy(folder: Path, made_before: set[str], made: set[str]) -> None:
+    """Remove the files that a notebook used to make. Any other is somebody's own, and is only named."""
+    for file in sorted(each for each in folder.iterdir() if each.name not in made):
+        if file.name in made_before:
+            file.unlink()
+            print(f"Removed {file.name}, which no notebook makes any longer.")
+        else:
+            print(f"No notebook makes {file}. It is kept: move it, or remove it.")
+
+
 def execute(store: Path) -> None:
     """The tutorial reads no record, and prints timings. So it is executed only if its source has changed."""
     options = ["--profile", CPU.name, "--out", str(BUNDLED), "--store", str(store), "--recorded-only"]
+    made_before = made_files()
     for names in ([], ["tutorial"]) if has_changed(NOTEBOOKS["tutorial"]) else ([],):
         if status := invoke(["run", *names, *options]):
             sys.exit(status)
-    made = {name for each in CPU.notebooks() for name in Executed.read(executed_path(each)).files}
-    for file in figures_folder(BUNDLED, CPU.name).iterdir():
-        if file.name not in made:
-            file.unlink()
+    tidy(figures_folder(BUNDLED, CPU.name), made_before, made_files())
 
 
 def asked_runs() -> dict[str, str]:

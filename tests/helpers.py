@@ -7,11 +7,13 @@ import time
 import zipfile
 from pathlib import Path
 
+import nbformat
 import pandas as pd
 import psutil
 
 from effdepth.bounds.norms import NAMES
 from effdepth.data.named import NAMED
+from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.parameters.schema import Settings
 from effdepth.spec import Spec
 from effdepth.store.record import NO_LAYERS, Ending, Found, Layers, Measurement, Origin, Record
@@ -84,6 +86,17 @@ def play(experiment, outcome):
         for run in missing:
             experiment.store.add(outcome(run))
     return experiment
+
+
+def executed_here(notebook_id, **parameters):
+    """The names of a notebook whose cells have run in this process, by default with the cpu profile."""
+    names = {"__name__": "__main__"}
+    for cell in nbformat.read(NOTEBOOKS[notebook_id].source, 4).cells:
+        if "parameters" in cell.metadata.get("tags", ()):
+            names |= {"profile": "cpu"} | parameters
+        elif cell.cell_type == "code":
+            exec(cell.source, names)
+    return names
 
 
 def command(*arguments, **options):
