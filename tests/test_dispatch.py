@@ -138,7 +138,7 @@ def test_a_single_run_that_does_not_fit_gets_one_message(tmp_path, monkeypatch):
         train(tmp_path, Inline(gpu=True), seeds=2)
 
 
-@pytest.mark.parametrize(("gpu", "seconds", "size"), [(True, 5, 6), (True, 7.5, 15), (True, 9, 16), (False, 1, 1)])
+@pytest.mark.parametrize(("gpu", "seconds", "size"), [(True, 5.6, 6), (True, 8.3, 15), (True, 9, 16), (False, 1, 1)])
 def test_a_time_limit_shrinks_a_group_to_what_can_finish(tmp_path, gpu, seconds, size):
     """Three steps of n members take 3 + 0.3n seconds."""
     sweep, costs = job(tmp_path, Inline(gpu=gpu), seeds=16)

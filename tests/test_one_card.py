@@ -9,9 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 from helpers import made_up, pairs
+from helpers import spec as small_spec
 
 from effdepth import EffdepthError
-from effdepth.engine import dispatch, tasks, timings, train
+from effdepth.data.named import NAMED
+from effdepth.engine import costs, dispatch, tasks, timings, train
 from effdepth.engine.timings import count_products, count_weights
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.profiles import Profile
@@ -106,11 +108,11 @@ class Card:
 def trained(effdepth, monkeypatch):
     """The runs that the command finishes on a card."""
 
-    def call(card, *arguments, minutes=20):
+    def call(card, *arguments, minutes=20, load=lambda *_: None):
         folder, clock = Path(f"card {len(list(Path().iterdir()))}"), SimpleNamespace(monotonic=lambda: card.now)
         folder.mkdir()
         monkeypatch.setattr(train, "LocalWorkers", lambda *_: card)
-        monkeypatch.setattr(train, "load", lambda *_: None)
+        monkeypatch.setattr(train, "load", load)
         monkeypatch.setattr(train, "time", clock)
         monkeypatch.setattr(dispatch, "time", clock)
         monkeypatch.setattr(dispatch, "wait", card.wait)
@@ -225,3 +227,35 @@ def test_export_says_that_it_leaves_out_unfinished_runs(effdepth):
     store.add(made_up(first))
     assert "1 unfinished run" in effdepth("export", "some.zip")[1]
     assert "unfinished" not in effdepth("export", "all.zip", "--checkpoints")[1]
+
+
+def test_the_download_does_not_count_against_the_minutes(trained):
+    def slow(*_):
+        card.now += 3600
+
+    card = Card(10)
+    assert trained(card, "fig1", *GPU, load=slow) == trained(Card(10), "fig1", *GPU) != []
+
+
+def test_bfloat16_is_refused_on_an_old_card_before_any_download(trained):
+    card = Card(1)
+    card.machine = card.machine._replace(has_bfloat16=False)
+    with pytest.raises(EffdepthError, match="Add -p precision float32"):
+        trained(card, "fig1", *GPU, load=pytest.fail)
+    assert trained(card, "fig1", *GPU, *pairs(precision="float32", depths=3))
+
+
+@pytest.mark.parametrize(("width", "passes"), [(8, 1), (400, 2)])
+def test_a_measurement_whose_features_do_not_fit_is_counted_twice(monkeypatch, width, passes):
+    monkeypatch.setattr(costs, "take_timings", lambda samples, *_: dict.fromkeys(samples, (0, 1)))
+    run, facts = small_spec(architecture="conv", width=width, depth=8, train_size=50_000), NAMED["mnist-sample"]
+    seconds = costs.Costs(Card(1), "graph", {facts.fingerprint: facts}, [run]).seconds(run, 1)
+    assert seconds == pytest.approx(1.7 * (passes * 50_000 + facts.test_images))
+
+
+def test_a_run_that_would_only_just_fit_gives_way_to_one_that_is_sure_to(trained):
+    card = Card(1, slowness=1.04)
+    deep = Profile.find("gpu").experiment(NOTEBOOKS["fig01"], Store(Path("nowhere"), None)).specs()[2]
+    minutes = 1.05 * Card(1).epoch([deep]) * deep.epochs / 60
+    assert deep.depth == 8
+    assert 5 in [each.depth for each in trained(card, "fig1", *GPU, *pairs(depths="5,8"), minutes=minutes + 0.1)]

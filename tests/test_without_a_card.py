@@ -13,6 +13,7 @@ import effdepth
 from effdepth.data.standard import read_sample
 from effdepth.engine.training import checking, devices
 from effdepth.engine.training.fast.batched import BatchedTrainer
+from effdepth.engine.training.fast.stack import Stack
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.measuring import Measurer
@@ -159,3 +160,13 @@ def test_the_check_catches_a_replay_that_keeps_its_first_rate(is_rate_stuck, mon
 
     monkeypatch.setattr(checking, "Group", rehearsing)
     assert checking.distances(spec(), CPU, "graph", CPU).are_within("float32") != is_rate_stuck
+
+
+def test_the_comparison_notices_a_fault_that_only_one_network_in_colour_has(monkeypatch):
+    stem = Stack._stem
+
+    def faulty(stack, inputs):
+        return stem(stack, inputs.flip(2) if len(inputs) == 1 else inputs)
+
+    monkeypatch.setattr(Stack, "_stem", faulty)
+    assert not checking.distances(spec(architecture="conv"), CPU, "batched", CPU).are_within("float32")

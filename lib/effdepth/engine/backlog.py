@@ -13,6 +13,8 @@ from effdepth.spec import Spec
 from effdepth.store.checkpoint import Checkpoint
 from effdepth.store.runs import Store
 
+_MARGIN = 1.1  # times are estimates, and a run that misses the deadline by an epoch gives no result
+
 
 @dataclass
 class Lease:
@@ -89,7 +91,7 @@ class Backlog:
             full = math.ceil(len(queue) / math.ceil(len(queue) / most))  # equal groups, not a small last one
             first = (math.isfinite(seconds_left) and store.checkpoint(queue[0].key)) or queue[0]
             for size in range(full, 0, -1):
-                if (seconds := seconds_to_finish(self._costs, first, size)) <= seconds_left:
+                if (seconds := seconds_to_finish(self._costs, first, size)) * _MARGIN <= seconds_left:
                     if may_start and not may_start(queue[0], size, seconds):
                         return None
                     if lease := self._take(queue, store, size):

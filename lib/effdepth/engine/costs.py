@@ -9,6 +9,7 @@ from effdepth.data.images import SIDE, Facts
 from effdepth.engine.timings import Sample, count_products, count_weights, family, take_timings
 from effdepth.engine.workers import Workers
 from effdepth.models.own import is_own
+from effdepth.probes.memory import KEPT_BYTES, SHARE_OF_A_CARD
 from effdepth.spec import Spec
 
 _MOST_ON_CPU, _MOST_ON_GPU = 16, 128
@@ -115,6 +116,12 @@ class Costs:
         most = min(most, _MOST_PRODUCTS_ON_GPU // self._products(spec))
         return max(1, min(most, indexable, self._machine.free_bytes // 2 // self.lanes // needed))
 
+    def _passes(self, spec: Spec) -> int:
+        """Over the training set, in a measurement. The timed one kept its few features, and a large one can't."""
+        features = spec.depth * spec.width * (1 if spec.architecture == "mlp" else 64)
+        room = self._machine.free_bytes // SHARE_OF_A_CARD if self._machine.has_gpu else 0
+        return 1 if 4 * features * spec.images <= max(room, KEPT_BYTES) else 2
+
     def seconds(self, spec: Spec, members: int) -> float:
         """One worker's time for a whole run, as its share of a group of `members`."""
         like, depths, sizes = self._ranges[family(spec)]
@@ -125,7 +132,7 @@ class Costs:
         members = min(members, sizes[1])
         step = _between(members, sizes, [timed(size, 0) for size in sizes]) / members
         measurements = len(spec.measured_epochs) - 1 + _LAST_MEASUREMENT
-        images = (spec.images + self._facts[spec.fingerprint].test_images) * measurements
+        images = (spec.images * self._passes(spec) + self._facts[spec.fingerprint].test_images) * measurements
         images += spec.images * _PASSES_FOR_SPLIT if spec.subset == "s1" else 0
         return step * spec.steps_per_epoch * spec.epochs + timed(1, 1) * images
 

@@ -38,6 +38,7 @@ class Machine(NamedTuple):
     compiler_fault: str = ""
     lanes: int = 1
     software: str = ""
+    has_bfloat16: bool = True  # an older card emulates it, without any error
 
     @property
     def has_gpu(self) -> bool:
@@ -67,7 +68,9 @@ def survey(device: str) -> Machine:
     found = _device(device)
     compiler_fault = library.fault() if found.type == "cpu" else ""
     name, software = devices.device_name(found), f"effdepth {__version__}, torch {torch.__version__}"
-    return Machine(devices.resolve(device), name, devices.free_bytes(found), compiler_fault, software=software)
+    machine = Machine(devices.resolve(device), name, devices.free_bytes(found), compiler_fault, software=software)
+    cards = machine.devices if machine.has_gpu else []
+    return machine._replace(has_bfloat16=all(torch.cuda.get_device_capability(each) >= (8, 0) for each in cards))
 
 
 def warm_up(device: str) -> None:

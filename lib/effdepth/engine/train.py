@@ -16,6 +16,7 @@ from effdepth.engine.check import require_true_replay
 from effdepth.engine.costs import Costs
 from effdepth.engine.dispatch import dispatch
 from effdepth.engine.plan import Estimate, LacksRuns, WantsRuns, estimate, format_plan
+from effdepth.engine.tasks import Machine
 from effdepth.engine.workers import LocalWorkers, Workers
 from effdepth.errors import EffdepthError
 from effdepth.experiments.experiment import Experiment
@@ -128,6 +129,14 @@ def plan(experiments: Mapping[str, Experiment], resources: Resources) -> str:
         return _report(experiments, costs, workers, cheapest_first=True)[0]
 
 
+def _require_fast_arithmetic(machine: Machine, specs: Iterable[Spec]) -> None:
+    if not machine.has_bfloat16 and any(spec.precision == "bfloat16" for spec in specs):
+        raise EffdepthError(
+            f"The {machine.name} is older than compute capability 8.0, so it has no fast bfloat16, and would train far "
+            "more slowly than in float32. Add -p precision float32."
+        )
+
+
 def _train(
     demands: Mapping[str, WantsRuns],
     datasets: Mapping[str, Facts],
@@ -151,9 +160,12 @@ def _train(
     if minutes and (incomplete := [demand for demand in demands.values() if demand.missing()]):
         wanted = {spec.fingerprint for demand in incomplete for spec in demand.missing()}
         with open_workers(device, resources, deadline) as workers:
+            _require_fast_arithmetic(workers.machine, (spec for demand in incomplete for spec in demand.missing()))
+            loading_began = time.monotonic()
             images = {
                 each.fingerprint: load(name, data) for name, each in datasets.items() if each.fingerprint in wanted
             }
+            deadline += time.monotonic() - loading_began  # a download may take longer than all the training
             costs = _calibrate(workers, resources.trainer, datasets, incomplete)
             text, total = _report(demands, costs, workers)
             tell(text)

@@ -13,9 +13,7 @@ from torch.nn.functional import pad
 
 from effdepth.errors import EffdepthError
 from effdepth.models.networks import Visit
-
-# Training features up to this size are kept, which saves the second pass over the training set.
-KEPT_BYTES = 256 * 2**20
+from effdepth.probes.memory import KEPT_BYTES
 
 Forward = Callable[[Any, Visit], object]  # runs a batch of inputs, and visits each layer in turn
 Batches = Callable[[], Iterable[tuple[Any, Tensor]]]  # starts a pass over (inputs, labels)

@@ -1,6 +1,5 @@
 """A device's training against the plain trainer's. It needs no data but the MNIST sample."""
 
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from effdepth.data.images import Images
 from effdepth.data.standard import read_sample
 from effdepth.engine.training.group import Group
 from effdepth.engine.training.inputs import DeviceData
@@ -18,6 +18,8 @@ from effdepth.spec import MOMENTUM, Precision, Spec
 # The largest relative distances that rounding explains. Most of it comes from ReLUs that fall on the other side.
 GRADIENT_TOLERANCES: dict[Precision, float] = {"float32": 0.03, "tf32": 0.1, "bfloat16": 0.25}
 PROBE_TOLERANCE = 0.01
+# Members and channels. One network takes other branches than a group does, and so do images in colour.
+_CASES = ((2, 1), (1, 3))
 _STEPS = 3  # a CUDA graph is replayed from the second
 
 
@@ -30,19 +32,27 @@ class Distances(NamedTuple):
 
 
 @cache
-def _data(device: torch.device) -> DeviceData:
+def _data(device: torch.device, channels: int) -> DeviceData:
+    """In colour, each channel has the digit turned another way."""
     sample = read_sample()
-    return DeviceData(replace(sample, test_images=sample.test_images[:64], test_labels=sample.test_labels[:64]), device)
+    train, test = (
+        np.concatenate([np.rot90(images, turns, (2, 3)) for turns in range(channels)], axis=1)
+        for images in (sample.train_images, sample.test_images[:64])
+    )
+    return DeviceData(Images(train, sample.train_labels, test, sample.test_labels[:64]), device)
 
 
-def _few_steps(like: Spec, device: torch.device, trainer: str) -> tuple[Tensor, Tensor, np.ndarray]:
-    """Of a group's second member: its momentum, how far its head has moved, and its layers' CDNV."""
-    group = Group([like.but(seed=seed) for seed in range(2)], _data(device), trainer)
-    start = group.trainer.state(1)["head.bias"].clone()
+def _few_steps(
+    like: Spec, device: torch.device, trainer: str, members: int, channels: int
+) -> tuple[Tensor, Tensor, np.ndarray]:
+    """Of a group's last member: its momentum, how far its head has moved, and its layers' CDNV."""
+    data, last = _data(device, channels), members - 1
+    group = Group([like.but(seed=seed) for seed in range(members)], data, trainer)
+    start = group.trainer.state(last)["head.bias"].clone()
     group.take_steps([part[:_STEPS] for part in group.batches()])
-    state = group.trainer.state(1)
+    state = group.trainer.state(last)
     momentum = torch.cat([state[name].flatten().cpu() for name in sorted(state) if name.startswith(MOMENTUM_PREFIX)])
-    measurement, _ = Measurer(like.but(seed=1), _data(device), group.trainer, 1, epoch=0).measure(0)
+    measurement, _ = Measurer(like.but(seed=last), data, group.trainer, last, epoch=0).measure(0)
     return momentum, (state["head.bias"] - start).cpu(), np.array(measurement.layers.cdnv_train)
 
 
@@ -56,7 +66,10 @@ def distances(like: Spec, device: torch.device, trainer: str, reference: torch.d
     """
     small = {"subset": "balanced", "train_size": 100, "random_labels": 0, "batch_size": 32, "depth": 2, "epochs": 2}
     like = like.but(**small, learning_rate=1e-5, warmup=1, milestones=(), momentum=MOMENTUM, weight_decay=0)
-    *vectors, cdnv = _few_steps(like, device, trainer)
-    *true_vectors, true_cdnv = _reference(like.but(precision="float32"), reference, "plain")
-    gaps = [(ours - true).norm() / true.norm() for ours, true in zip(vectors, true_vectors, strict=True)]
-    return Distances(float(torch.stack(gaps).max()), float(np.abs(cdnv / true_cdnv - 1).max()))
+    gaps, probe_gaps = [], []
+    for case in _CASES:
+        *vectors, cdnv = _few_steps(like, device, trainer, *case)
+        *true_vectors, true_cdnv = _reference(like.but(precision="float32"), reference, "plain", *case)
+        gaps += [(ours - true).norm() / true.norm() for ours, true in zip(vectors, true_vectors, strict=True)]
+        probe_gaps.append(np.abs(cdnv / true_cdnv - 1))
+    return Distances(float(torch.stack(gaps).max()), float(np.max(probe_gaps)))

@@ -27,8 +27,8 @@ from effdepth.store.checkpoint import Checkpoint, Progress, Weights
 from effdepth.store.record import Ending, Origin, Record, Status
 
 # A run stops as dead after this many epochs in which every feature that its head sees was zero. No gradient then
-# reaches any block. A zero gradient alone is no reason to stop, since a network that is sure of every label has one too.
-# Nor is a loss at the level of guessing: heavy noise can hold it there for long.
+# reaches any block. A zero gradient alone is no reason to stop, since a network that is sure of every label has one
+# too. Nor is a loss at the level of guessing: heavy noise can hold it there for long.
 SILENT_EPOCHS = 5
 
 

@@ -15,6 +15,7 @@ from effdepth.engine.training.inputs import DeviceData
 from effdepth.engine.training.plain import initial_network, restore
 from effdepth.engine.training.trainer import MOMENTUM_PREFIX, Trainer
 from effdepth.errors import EffdepthError
+from effdepth.probes.memory import SHARE_OF_A_CARD
 from effdepth.probes.nearest_centre import Batches, Probe, Visit, probe_layers
 from effdepth.spec import ProbePoint, Spec
 from effdepth.store.record import Ending, Layers, Measurement, pack_mistakes
@@ -31,7 +32,7 @@ class Measurer:
         self._batch, self._room = 1024 if spec.architecture == "mlp" else 64, 0
         if data.device.type == "cuda":
             self._batch = max(1024, min(2**14, 2**19 // spec.width))
-            self._room = torch.cuda.get_device_properties(data.device).total_memory // 5
+            self._room = torch.cuda.get_device_properties(data.device).total_memory // SHARE_OF_A_CARD
 
     def _batches(
         self, images: Tensor, indices: np.ndarray, labels: np.ndarray, draws: np.ndarray | None = None
