@@ -44,14 +44,14 @@ def test_attempts_have_the_floor_of_the_mean_depth_and_stop_at_the_first_that_se
     assert second_stage(play(experiment, outcome)) == [(0, 3, 0), (0, 3, 1), (1, 4, 0), (1, 4, 1), (1, 4, 2)]
     assert {run.random_labels for run in experiment.specs()} == {0, 100}
     cell = experiment.cells.iloc[0]
-    assert (cell["ones"], cell["trials"], cell["tabulated"]) == (1, 2, 0.6)
+    assert (cell["protocol_ones"], cell["attempted"], cell["tabulated"]) == (1, 2, 0.6)
     assert cell["complete"] == pytest.approx(0.5 + 0.2 + 0.96032, abs=1e-5)
     assert (cell["test_error"], cell["holdout_limit"]) == pytest.approx((0.15, 1 - 0.05 ** (1 / 1000)))
 
 
 def test_the_extra_block_must_not_do_the_separating(store):
     experiment = play(bound(store, reading="both"), lambda run: made_up(run, 3 if run.subset == "s1" else run.depth))
-    assert dict(zip(experiment.cells["reading"], experiment.cells["ones"], strict=True)) == {
+    assert dict(zip(experiment.cells["reading"], experiment.cells["protocol_ones"], strict=True)) == {
         "top-layer": 2,
         "extra-block": 0,
     }
@@ -248,3 +248,23 @@ def test_curves_that_differ_little_still_fill_their_axis():
     _, (ax,) = plots.panels(1, 1, 2, 2)
     plots.log_axis(ax, 0.84, 0.88)
     assert 0.835 < ax.get_ylim()[0] < 0.84 < 0.88 < ax.get_ylim()[1] < 0.885
+
+
+def test_a_name_means_the_same_in_every_frame_and_a_searched_witness_is_shown_first(store):
+    def outcome(run):
+        return made_up(run, 3 if run.subset == "s1" or run.is_search or run.split else None)
+
+    experiment = play(bound(store, search_epochs=1), outcome)
+    (cell,) = experiment.cells.to_dict("records")
+    assert (cell["F0"], cell["F"], cell["tabulated"], cell["bound"]) == (0.5, 1, 0.6, 1.1)
+    assert experiment.trials[["indicator", "keys"]].equals(experiment.witnessed[["indicator", "keys"]])
+    store.add(made_up(search := experiment.settings[0].search(2, 0.1, split=1, corruption=0)))
+    again = bound(Store(store.root, None), search_epochs=1)
+    assert again.witnessed["witness"].tolist()[1] == search.key
+
+
+def test_a_cell_whose_trials_all_count_as_one_has_its_bound_without_a_search(store):
+    cells = play(
+        bound(store, guesses=[0.1, 0.2]), lambda run: made_up(run, 3 if run.random_labels < 200 else None)
+    ).cells
+    assert cells["bound"].fillna(0).tolist() == [1.1, 0]

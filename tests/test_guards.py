@@ -164,7 +164,7 @@ def test_dead_attempts_do_not_lower_the_bound_of_a_table(store):
     def outcome(run):
         return made_up(run, 3) if run.subset == "s1" else made_up(run, None, train_error=errors[run.split, run.seed])
 
-    assert play(Bound([values], store), outcome).trials["indicator"].tolist() == [True, False]
+    assert play(Bound([values], store), outcome).trials["protocol"].tolist() == [True, False]
 
 
 @pytest.mark.parametrize(

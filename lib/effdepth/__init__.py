@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from effdepth.probes.depth import effective_depth
     from effdepth.probes.probing import probe
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "EffdepthError",
     "certify",

@@ -102,6 +102,9 @@ class _Protocol:
             )
         return model, probes
 
+    def _add_to_the_bar(self, trainings: int) -> None:
+        self.bar.total = (self.bar.total or 0) + trainings
+
     def split_indices(self, split: int) -> tuple[np.ndarray, np.ndarray]:
         return sampling.balanced_split(self.data.numbers, self.data.half, split + 2**16 * self.seed)
 
@@ -109,7 +112,7 @@ class _Protocol:
         """A clean network's effective depth, and its mistakes on S₂. A dead one gives way to the next unused seed."""
         first, second = self.split_indices(split)
         for retry in range(1 + RETRIES):
-            self.bar.total += retry > 0
+            self._add_to_the_bar(retry > 0)
             model, probes = self._train(depth, lambda: self.data.pair(first), split, 0, repeat + retry * seeds)
             train_error = _mistakes(model, self.data.pair(first)) / len(first)
             if probes is not None and not is_dead(train_error, 1 / len(self.data.classes)):
@@ -129,7 +132,7 @@ class _Protocol:
         nearest: list[tuple[nn.Module, str]] = []  # the attempt that came nearest, and its last block
 
         def attempted(attempt: int) -> list[float] | None:
-            self.bar.total += attempt >= attempts
+            self._add_to_the_bar(attempt >= attempts)
             model, probes = self._train(blocks or 0, lambda: self.data.pair(*both), split, 1 + corruption, attempt)
             train_error = _mistakes(model, self.data.pair(*both)) / len(both[1])
             if probes is None or is_dead(train_error, np.bincount(both[1]).max() / len(both[1])):

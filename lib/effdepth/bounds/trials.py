@@ -23,7 +23,7 @@ def clean_depth(depth: int | None, train_error: float) -> int | None:
 
 
 def until_enough_live(attempts: Iterable[Errors | None], wanted: int) -> Iterator[Errors | None]:
-    """`attempts`, up to the one that makes `wanted` living ones. So a dead one, which is None, gives way to the next."""
+    """`attempts`, until `wanted` of them have lived. So a dead one, which is None, gives way to the next."""
     living = 0
     for errors in attempts:
         yield errors

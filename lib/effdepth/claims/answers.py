@@ -6,14 +6,14 @@ import pandas as pd
 
 from effdepth.claims.verdicts import claims, evidence
 from effdepth.experiments import grades
-from effdepth.wording import listed
+from effdepth.wording import counted, listed
 
-_TALLY = {
-    "holds": "hold",
-    "fails": "fail",
-    "mixed": "are mixed",
-    "undecided": "are undecided",
-    "not run": "are not run",
+_VERBS = {
+    "holds": ("holds", "hold"),
+    "fails": ("fails", "fail"),
+    "mixed": ("is mixed", "are mixed"),
+    "undecided": ("is undecided", "are undecided"),
+    "not run": ("is not run", "are not run"),
 }
 
 
@@ -30,7 +30,7 @@ def _line(verdict: Any, with_outcome: bool) -> str:
 
 
 def answers(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """A row for each of the paper's claims."""
+    """A row for each claim."""
     rows = []
     for claim, about in claims().items():
         own = deciding(verdicts, claim)
@@ -44,8 +44,9 @@ def answers(verdicts: pd.DataFrame) -> pd.DataFrame:
 
 
 def tally(found: pd.DataFrame) -> str:
-    counts, parts = found["answer"].value_counts(), []
-    for name, plural in _TALLY.items():
-        if count := counts.get(name):
-            parts.append(f"{count} {plural if count > 1 else plural.replace('are', 'is') if ' ' in plural else name}")
-    return f"Of the paper's {len(found)} claims, {listed(parts)}."
+    """Some of the claims are the paper's sentences, and some are checks that this project set."""
+    counts = found["answer"].value_counts()
+    parts = [
+        f"{counts[name]} {one if counts[name] == 1 else many}" for name, (one, many) in _VERBS.items() if name in counts
+    ]
+    return f"Of {counted(len(found), 'claim')} judged here, {listed(parts)}."

@@ -15,12 +15,14 @@ from effdepth.cli.request import Request
 from effdepth.cli.witnesses import check_witnesses
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.frames import measured_names
 from effdepth.experiments.listing import all_run_rows
 from effdepth.experiments.profiles import BUILT_IN, Profile
 from effdepth.notebook.markup import to_csv, to_terminal
 from effdepth.wording import counted, listed
 
-_ONLY_IN_CSV = ["images", "notebooks", "holdout_mistakes", "architecture", "depth", "width", *NORMS]
+_ONLY_IN_CSV = ["images", "notebooks", "architecture", "depth", "width", *NORMS]
+_ONLY_IN_CSV += [name for name in measured_names() if name not in ("train_error", "test_error")]
 
 
 @click.command("list")
@@ -107,9 +109,11 @@ def verify(
     found, problems = compare(
         request.named or list(NOTEBOOKS.values()), request.profile, request.overrides, request.folders
     )
-    if request.named and not as_answers:
+    if request.named:
         absent = (each.notebook for each in found if each.path is None and each.notebook.experiment)
         problems += [f"{each.id} is not executed with the profile {request.profile.name}." for each in absent]
+    elif not any(each.path for each in found):
+        problems.append(f"No notebook is executed with the profile {request.profile.name}, so nothing was checked.")
     verdicts = pd.concat([each.verdicts for each in found], ignore_index=True)
     answered = answers(verdicts).drop(columns="notebooks")
     answered = answered[answered["claim"].isin(verdicts["claim"])]

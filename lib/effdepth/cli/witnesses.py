@@ -12,12 +12,28 @@ from effdepth.data.images import Images
 from effdepth.data.named import title_of
 from effdepth.engine.plan import duration
 from effdepth.errors import EffdepthError
+from effdepth.experiments.bound import corrupted_set
 from effdepth.files import BUNDLED
 from effdepth.models import own
+from effdepth.spec import Spec
 from effdepth.store.record import Record
+from effdepth.store.runs import Store
 from effdepth.wording import counted
 
 _LINE = "{:20}  {:13}  {:13}  {:>13}  {:>5}  {:>6}  {:>7}  {}"
+
+
+def _why_not(spec: Spec, store: Store) -> str:
+    """Why a run can't be checked as a witness, and what can be in its place."""
+    if spec.is_search or spec.subset != "s1+s2":
+        return f"Run {spec.key} is no witness. `effdepth runs witnesses` lists those."
+    alike = (store.find(key) for key, other in store.index.items() if corrupted_set(other) == corrupted_set(spec))
+    found = [each.key for each in alike if each and each.is_witness and each.spec.depth <= spec.depth]
+    if found:
+        remedy = f"A search has found a witness for the same trial: check that one with --key {found[0]}."
+    else:
+        remedy = f"To train it again, run: effdepth train --key {spec.key} --retrain"
+    return f"Run {spec.key} is an attempt by SGD, and only a search's weights can be checked here. {remedy}"
 
 
 def _witnesses(request: Request, keys: Sequence[str], is_whole: bool) -> list[Record]:
@@ -30,7 +46,7 @@ def _witnesses(request: Request, keys: Sequence[str], is_whole: bool) -> list[Re
     records = {spec.key: request.store.get(spec) for spec in specs}
     witnesses = {key: record for key, record in records.items() if record and record.is_witness}
     if others := [key for key in keys if key not in witnesses]:
-        raise EffdepthError(f"Run {others[0]} is no witness. `effdepth runs witnesses` lists those.")
+        raise EffdepthError(_why_not(request.spec(others[0]), request.store))
     if not witnesses:
         raise EffdepthError("No search that was asked for has found a witness, so there is nothing to check.")
     return list(witnesses.values())

@@ -19,19 +19,28 @@ from effdepth.store.record import Record
 
 _ON_SECOND_HALF = ["holdout_limit", "proof_step_error", "proof_step", "proof_step_later", "repaired_depth"]
 _TRIAL = ["setting", "depth", "reading", "guess", "split", "corruption"]
+_KINDS = {"network": "str", "blocks": "Int64", "most_attempts": int, "searched": bool, "search": "str"}
+_KINDS |= {"attempts": int, "attempt_keys": "str", "protocol": "boolean", "witness": "str", "indicator": bool}
+_KINDS |= {"alpha": float, "delta2": float}
 CELL = ["setting", "dataset", "family", "network", "depth", "guess", "reading", "grade"]
 
 
 def cells_of(trials: pd.DataFrame) -> pd.DataFrame:
-    """A row for each cell. `protocol` is F₀ + p, and `bound` is F + p, where all of the cell's trials were searched."""
+    """A row for each cell. F₀ is `protocol_ones` of the `attempted` trials, and F is `ones` of all `trials`.
+
+    `protocol` is F₀ + p. `bound` is F + p, once every trial that still counts as 0 has been searched.
+    """
+    trials = trials.assign(is_settled=trials["searched"] | trials["indicator"])
     cells = trials.groupby(CELL, sort=False, as_index=False).agg(
         F0=("protocol", "mean"),
+        protocol_ones=("protocol", "sum"),
         attempted=("protocol", "count"),
         F=("indicator", "mean"),
         ones=("indicator", "sum"),
         trials=("indicator", "size"),
         splits=("split", "nunique"),
         searched=("searched", "all"),
+        is_settled=("is_settled", "all"),
         never_separate=("blocks", lambda blocks: blocks.isna().sum()),
         test_error=("test_error", "mean"),
         holdout_limit=("holdout_limit", "max"),
@@ -39,7 +48,7 @@ def cells_of(trials: pd.DataFrame) -> pd.DataFrame:
         delta2=("delta2", "first"),
     )
     cells["protocol"] = cells["F0"].astype(float) + cells["guess"]
-    return cells.assign(bound=(cells["F"] + cells["guess"]).where(cells["searched"]))
+    return cells.assign(bound=(cells["F"] + cells["guess"]).where(cells.pop("is_settled")))
 
 
 class Bound(BoundRuns):
@@ -84,11 +93,11 @@ class Bound(BoundRuns):
     def _by_corrupted_set(self) -> dict[tuple[object, ...], list[str]]:
         found: dict[tuple[object, ...], list[str]] = {}
         for key, spec in self.store.index.items():
-            found.setdefault(_corrupted_set(spec), []).append(key)
+            found.setdefault(corrupted_set(spec), []).append(key)
         return found
 
     def _on_same_set(self, spec: Spec) -> Iterator[Record]:
-        for key in self._by_corrupted_set.get(_corrupted_set(spec), ()):
+        for key in self._by_corrupted_set.get(corrupted_set(spec), ()):
             other = self.store.find(key)
             if other and (self.only_seen is None or self.store.is_packaged(key) or other.digest in self.only_seen):
                 yield other
@@ -103,14 +112,40 @@ class Bound(BoundRuns):
         return search_rows(self, (run for run in self.needed() if run.spec.is_search))
 
     def _witness(self, trial: Trial, blocks: int) -> str | None:
-        """The key of a recorded network that separates the trial's set within `blocks`: its own search's, or any."""
+        """The key of a recorded network that separates the trial's set within `blocks`.
+
+        One that a search found comes first, since only those have weights that anyone can check.
+        """
         own = trial.search(blocks)
         asked = [own] if self._search(trial) else []
         asked += [spec for spec in self._play(trial)[0] if spec.measure_on == "plain"] if trial.is_attempted else []
-        for record in (*map(self.record, asked), *self._on_same_set(own)):
+        records = (*map(self.record, asked), *self._on_same_set(own))
+        for record in sorted(records, key=lambda record: not record.is_witness):
             if _fewest_errors(record, blocks) <= (own.allowed_errors or 0):
                 return record.key
         return None
+
+    def _trial_row(self, trial: Trial) -> dict[str, Any]:
+        setting, blocks, search = trial.setting, self._blocks(trial), self._search(trial)
+        tried, protocol = self._play(trial) if trial.is_attempted else ([], None)
+        witness = self._witness(trial, blocks) if blocks else None
+        network = setting.values.network(trial.depth)
+        alpha, delta2 = self._measured_delta2.get((setting.facts.fingerprint, network, trial.guess), (1.0, 0.0))
+        return trial._asdict() | {
+            "setting": setting.label,
+            "network": network,
+            "blocks": blocks,
+            "most_attempts": setting.values.attempts,
+            "searched": trial.is_searched,
+            "search": search.spec.key if search else None,
+            "attempts": len(tried),
+            "attempt_keys": " ".join(spec.key for spec in tried) or None,
+            "protocol": protocol,
+            "witness": witness,
+            "indicator": bool(blocks is None or protocol or witness),
+            "alpha": alpha,
+            "delta2": delta2,
+        }
 
     @cached_property
     def witnessed(self) -> pd.DataFrame:
@@ -119,21 +154,8 @@ class Bound(BoundRuns):
         `keys`, `test_error` and `holdout_limit` are of its clean networks, and `least_error`, `earlier_error` and
         `train_error` of the attempt that came nearest. α and δ² are as measured, or else 1 and 0.
         """
-        rows = []
-        for trial in self._all_trials:
-            setting, blocks, search = trial.setting, self._blocks(trial), self._search(trial)
-            tried, protocol = self._play(trial) if trial.is_attempted else ([], None)
-            witness = self._witness(trial, blocks) if blocks else None
-            network = setting.values.network(trial.depth)
-            assumed = self._measured_delta2.get((setting.facts.fingerprint, network, trial.guess), (1.0, 0.0))
-            asked = (network, blocks, setting.values.attempts, trial.is_searched, search and search.spec.key)
-            attempts = (len(tried), " ".join(spec.key for spec in tried) or None)
-            outcome = (protocol, witness, bool(blocks is None or protocol or witness))
-            rows.append((setting.label, *trial[1:], *asked, *attempts, *outcome, *assumed))
-        kinds = {"network": "str", "blocks": "Int64", "most_attempts": int, "searched": bool, "search": "str"}
-        kinds |= {"attempts": int, "attempt_keys": "str", "protocol": "boolean", "witness": "str", "indicator": bool}
-        kinds |= {"alpha": float, "delta2": float}
-        trials = pd.DataFrame(rows, columns=[*_TRIAL, *kinds]).astype(kinds | self.attempts.dtypes[_TRIAL].to_dict())
+        trials = pd.DataFrame(map(self._trial_row, self._all_trials), columns=[*_TRIAL, *_KINDS])
+        trials = trials.astype(_KINDS | self.attempts.dtypes[_TRIAL].to_dict())
         clean = self.clean.assign(**self.clean[["test_error", "holdout_limit"]].mask(self.clean["dead"]))
         splits = clean.groupby(["setting", "depth", "split"], as_index=False).agg(
             keys=("key", " ".join), test_error=("test_error", "mean"), holdout_limit=("holdout_limit", "max")
@@ -144,9 +166,8 @@ class Bound(BoundRuns):
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """The rows of `witnessed` on which the protocol was run, with SGD's `indicator` and its attempts' `keys`."""
-        trials = self.witnessed.dropna(subset="protocol").reset_index(drop=True).astype({"blocks": float})
-        return trials.assign(indicator=trials["protocol"].astype(bool), keys=trials["attempt_keys"].fillna(""))
+        """The rows of `witnessed` on which the protocol was run."""
+        return self.witnessed.dropna(subset="protocol").reset_index(drop=True).astype({"blocks": float})
 
     @cached_property
     def attempt_curves(self) -> pd.DataFrame:
@@ -158,11 +179,13 @@ class Bound(BoundRuns):
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        """A row for each value of the bound by the paper's protocol. `tabulated` is F₀ + p."""
-        cells = cells_of(self.trials).drop(columns=["bound", "protocol", "searched"])
-        cells["tabulated"] = [terms.as_tabulated(Fraction(at.ones, at.trials), at.guess) for at in cells.itertuples()]
-        given = cells[["F", "guess", "splits", "alpha", "delta2"]].to_numpy().tolist()
-        cells["complete"] = [terms.with_all_terms(*each) for each in given]
+        """The cells on which the protocol was run. `tabulated` is F₀ + p, and `complete` adds Proposition 4's terms."""
+        cells = cells_of(self.witnessed).query("attempted > 0").reset_index(drop=True)
+        splits = self.trials.groupby(CELL, sort=False)["split"].nunique()
+        first_terms = list(map(Fraction, cells["protocol_ones"].tolist(), cells["attempted"].tolist()))
+        cells["tabulated"] = list(map(terms.as_tabulated, first_terms, cells["guess"]))
+        further = cells["guess"], splits, cells["alpha"], cells["delta2"]
+        cells["complete"] = list(map(terms.with_all_terms, first_terms, *further))
         return self._with_settings(cells)
 
 
@@ -175,7 +198,7 @@ def _fewest_errors(record: Record, blocks: int) -> float:
     return round(min(ending.points["output"].ncc_train_error[:blocks]) * record.spec.images)
 
 
-def _corrupted_set(spec: Spec) -> tuple[object, ...]:
+def corrupted_set(spec: Spec) -> tuple[object, ...]:
     """The images and labels of a run, the images on which they are measured, and its kind of network."""
     labels = (spec.fingerprint, spec.subset, spec.train_size, spec.split, spec.corruption, spec.random_labels)
     return *labels, spec.all_wrong, spec.measure_on, spec.architecture, spec.width

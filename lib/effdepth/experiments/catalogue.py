@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from effdepth.experiments.rivals import Rivals
 from effdepth.experiments.searches import Searches
 from effdepth.experiments.sweep import Sweep
 from effdepth.experiments.uniformity import Uniformity
-from effdepth.files import BUNDLED
+from effdepth.files import BUNDLED, executed_folder
 
 FOLDER_VARIABLE = "EFFDEPTH_NOTEBOOK_FOLDER"  # its notebooks take the place of the package's own
 _EXPERIMENTS: dict[str, type[Experiment]] = {
@@ -69,14 +70,21 @@ class Notebook:
 
 
 def _read(path: Path) -> Notebook | None:
-    """A notebook says what it is in its metadata, under `effdepth`. One that doesn't is no part of the package."""
-    if (about := json.loads(path.read_bytes())["metadata"].get("effdepth")) is None:
+    """A notebook says what it is in its metadata, under `effdepth`. Any other file is no part of the package."""
+    try:
+        about = json.loads(path.read_bytes())["metadata"]["effdepth"]
+    except (OSError, ValueError, KeyError, TypeError):
         return None
-    if not path.stem.startswith(about["id"]):
-        return None  # a copy under another name, which still has the original's metadata
-    topic = path.stem.removeprefix(about["id"]).removeprefix("_")
-    experiment = _EXPERIMENTS[about["experiment"]] if "experiment" in about else None
-    return Notebook(about["id"], topic, about["title"], experiment, about.get("compared_with"), path.parent)
+    try:
+        if not path.stem.startswith(about["id"]):
+            return None  # a copy under another name, which still has the original's metadata
+        topic = path.stem.removeprefix(about["id"]).removeprefix("_")
+        experiment = _EXPERIMENTS[about["experiment"]] if "experiment" in about else None
+        return Notebook(about["id"], topic, about["title"], experiment, about.get("compared_with"), path.parent)
+    except (KeyError, TypeError):
+        kinds = ", ".join(_EXPERIMENTS)
+        print(f"{path.name} is left out: it needs an id, a title and an experiment from {kinds}.", file=sys.stderr)
+        return None
 
 
 def _place(notebook: Notebook) -> tuple[int, bool, str]:
@@ -84,9 +92,18 @@ def _place(notebook: Notebook) -> tuple[int, bool, str]:
     return kind, notebook.experiment is None, notebook.id
 
 
+def _standing(path: Path) -> tuple[int, int]:
+    """An original has parameter files and an executed copy by its name, which a copy of it lacks."""
+    places = [
+        *(folder / f"{path.stem}.yaml" for folder in (BUNDLED / "parameters").glob("*/")),
+        executed_folder(BUNDLED, "cpu") / path.name,
+    ]
+    return sum(map(Path.exists, places)), -len(path.name)
+
+
 def _find_all() -> dict[str, Notebook]:
-    """Of two with one id, as an original and its copy, the shorter name is taken."""
-    paths = sorted((BUNDLED / "notebooks").glob("*.ipynb"), key=lambda path: len(path.name), reverse=True)
+    """Of two with one id, the original is taken."""
+    paths = sorted((BUNDLED / "notebooks").glob("*.ipynb"), key=_standing)
     paths += Path(os.environ[FOLDER_VARIABLE]).glob("*.ipynb") if FOLDER_VARIABLE in os.environ else ()
     found = {notebook.id: notebook for notebook in map(_read, paths) if notebook}
     return {notebook.id: notebook for notebook in sorted(found.values(), key=_place)}

@@ -12,10 +12,20 @@ from effdepth.data.named import NAMED
 from effdepth.experiments.setups import OF_EVERY_SEARCH, Setup
 from effdepth.probes.depth import EPSILON
 from effdepth.spec import ProbePoint, Spec
-from effdepth.store.record import Layers, Measurement, Record
+from effdepth.store.record import Ending, Layers, Measurement, Record
 from effdepth.store.runs import Store
 
 NUMBERS = ["train_error", "test_error", "effective_depth", "other_point_depth", *NORMS, "holdout_mistakes"]
+_NOT_COLUMNS = {"epoch", "layers", "points", "log10_bounds", "mistakes", "proof_step_errors", "terms", "found"}
+
+
+def _columns(part: type[Measurement | Ending]) -> list[str]:
+    """The fields of a part of a record that go into the frames as they are. A new field is one of them."""
+    return [name for name in part.model_fields if name not in _NOT_COLUMNS]
+
+
+def measured_names() -> list[str]:
+    return [*_columns(Measurement), *_columns(Ending)]
 
 
 def is_dead(record: Record, facts: Facts | None) -> bool:
@@ -79,11 +89,12 @@ def run_row(
     row |= {"grade": "no grade", "recipe": None} if spec.is_search else {}
     status = _status(record, facts)
     row |= {"status": status, "fits": status == "fits", "dead": status in ("dead", "diverged")}
-    row |= {"diverged": status == "diverged"} | dict.fromkeys(NUMBERS)
+    row |= {"diverged": status == "diverged"} | dict.fromkeys([*NUMBERS, *measured_names()])
     row["counts"] = not row["dead"] and (status != "did not fit" or spec.random_labels > 0)
     if record and (ending := record.ending):
-        row |= record.history[-1].model_dump(include={"train_error", "test_error"}) | ending.log10_bounds
-        row |= {"effective_depth": depth_of(record, row["epsilon"]), "holdout_mistakes": ending.holdout_mistakes}
+        row |= {name: getattr(record.history[-1], name) for name in _columns(Measurement)}
+        row |= {name: getattr(ending, name) for name in _columns(Ending)}
+        row |= ending.log10_bounds | {"effective_depth": depth_of(record, row["epsilon"])}
         for point in ending.points.keys() - {spec.probe_point}:
             row["other_point_depth"] = ending.points[point].depth(row["epsilon"])
     return row
@@ -104,13 +115,14 @@ def _probed(record: Record | None, at_both_points: bool) -> list[tuple[Measureme
 
 def layer_frame(runs: pd.DataFrame, store: Store, at_both_points: bool = False) -> pd.DataFrame:
     """A row for each layer of each measurement of `runs`, or of their last one `at_both_points`."""
-    probes, whole = list(Layers.model_fields), ["epoch", "probe_point", "train_error", "test_error"]
+    probes, of_the_epoch = list(Layers.model_fields), ["epoch", *_columns(Measurement)]
+    whole = ["probe_point", *of_the_epoch]
     rows = [
-        (number, at.epoch, point, at.train_error, at.test_error, layer, *values)
+        (number, point, *(getattr(at, name) for name in of_the_epoch), layer, *values)
         for number, key in enumerate(runs["key"])
         for at, point, layers in _probed(store.find(key), at_both_points)
         for layer, values in enumerate(layers.by_layer(), 1)
     ]
     measured = pd.DataFrame(rows, columns=["run", *whole, "layer", *probes]).astype(dict.fromkeys(probes, float))
-    described = runs.drop(columns=[*whole, *NORMS, "holdout_mistakes"], errors="ignore")
+    described = runs.drop(columns=[*whole, *NORMS, *_columns(Ending)], errors="ignore")
     return described.iloc[measured.pop("run")].reset_index(drop=True).join(measured)

@@ -9,7 +9,7 @@ import pandas as pd
 from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.errors import EffdepthError
 from effdepth.experiments.experiment import Experiment
-from effdepth.experiments.frames import depth_of, run_frame, run_row
+from effdepth.experiments.frames import depth_of, measured_names, run_frame, run_row
 from effdepth.probes.depth import EPSILON
 from effdepth.store.record import Record, are_alike
 
@@ -22,7 +22,8 @@ _WHERE_VARIED += ["epsilon"]
 
 def _listing(rows: Iterable[dict[str, Any]], last: str) -> pd.DataFrame:
     table = run_frame(rows).astype(dict.fromkeys(["effective_depth", "holdout_mistakes", "depth", "warmup"], "Int64"))
-    return table[[*_ALWAYS, *(name for name in _WHERE_VARIED if table[name].nunique() > 1), last]]
+    measured = [name for name in measured_names() if name not in _ALWAYS]
+    return table[[*_ALWAYS, *measured, *(name for name in _WHERE_VARIED if table[name].nunique() > 1), last]]
 
 
 def described(experiment: Experiment) -> Iterator[dict[str, Any]]:

@@ -39,10 +39,18 @@ def show(*paragraphs: str) -> None:
     display(Markdown("\n\n".join(filter(None, paragraphs))))
 
 
-def captioned(caption: str, profile: str, name: str, ending: str) -> str:
-    """A caption with a link to its file, as seen from an executed notebook."""
-    folder = quote(figures_folder(Path("../../.."), profile).as_posix())
-    return f"*{escape(caption)}* [{ending.upper()}]({folder}/{quote(name)}.{ending})"
+def captioned(caption: str, file: Path) -> str:
+    """A caption with a link to its file."""
+    return f"*{escape(caption)}* [{file.suffix[1:].upper()}]({quote(file.as_posix())})"
+
+
+def linked_folder(profile: str) -> Path:
+    """The folder of pictures and tables, as seen from a notebook that `effdepth run` has executed."""
+    return figures_folder(Path("../../.."), profile)
+
+
+def picture(png: bytes, alt: str) -> Image:
+    return Image(png, format="png", metadata={"alt": alt})  # Colab's IPython has no argument for it
 
 
 def verdict_line(verdict: Any) -> str:
@@ -73,6 +81,7 @@ class Article:
         self._about["absent"] = len(self._experiment.absent) if is_partial else 0
         self._about |= {"figures": {}, "tables": {}, "findings": [], "contradicted": [], "rules": {}}
         self._verdicts, self._digest = [verdicts.not_run([], "")], hashlib.sha256()
+        self._saved, self._linked = self._places()
         plt.style.use(unset_style())
         self._lead: DisplayHandle | None = None
         if verdicts_first:
@@ -108,9 +117,19 @@ class Article:
         self._about["others"] = sorted({*self._about["others"], notebook_id})
         return experiment
 
+    def _places(self) -> tuple[Path, Path]:
+        """The folder for the files, and the way by which links reach it.
+
+        Without `effdepth run`, each set of changed parameters has a folder of its own, so a sweep loses no file.
+        """
+        if stage := os.environ.get(STAGE_VARIABLE):
+            return figures_folder(Path(stage), self._profile.name), linked_folder(self._profile.name)
+        digest = hashlib.sha256(json.dumps(self._about["parameters"]).encode()).hexdigest()[:8]
+        name = f"{self._profile.name}-{digest}" if self._about["is_customised"] else self._profile.name
+        return (folder := figures_folder(self._folders.out, name)), folder
+
     def _save(self, name: str, files: Mapping[str, bytes]) -> None:
-        folder = figures_folder(Path(os.environ.get(STAGE_VARIABLE) or self._folders.out), self._profile.name)
-        write_together({folder / f"{name}.{ending}": content for ending, content in files.items()})
+        write_together({self._saved / f"{name}.{ending}": content for ending, content in files.items()})
 
     def figure(self, figure: Figure, caption: str, name: str = "", scale: str = "") -> None:
         """The notebook's main figure, or with `name` a further one.
@@ -122,15 +141,15 @@ class Article:
         plt.close(figure)
         self._save(name, files)
         self._about["figures"][name] = f"{caption} {scale}"
-        glue_view(f"{name}.png", Image(files.get("png", b""), format="png", alt=caption))
-        show(captioned(f"{caption} {scale}", self._profile.name, name, "pdf"))
+        glue_view(f"{name}.png", picture(files.get("png", b""), caption))
+        show(captioned(f"{caption} {scale}", self._linked / f"{name}.pdf"))
 
     def _write_table(self, name: str, table: pd.DataFrame, caption: str, shown: pd.DataFrame, missing: str) -> None:
         self._digest.update((csv := markup.to_csv(table).encode()) + caption.encode())
         whole = shown if len(shown) == len(table) else table  # a view may leave out columns, but no rows
         self._save(name, {"csv": csv, "tex": markup.to_latex(whole, missing).encode()})
         glue_view(name, Markdown(markup.to_markdown(shown, missing) if len(shown) else "There are none."))
-        show(captioned(caption, self._profile.name, name, "csv"))
+        show(captioned(caption, self._linked / f"{name}.csv"))
 
     def table(
         self,

@@ -7,7 +7,7 @@ import math
 import zlib
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, ValidationError, model_validator
@@ -57,12 +57,17 @@ class Measurement(Stored):
     layers: Layers
 
 
+def _agree(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_agree(one[name], other[name]) for name in one.keys() & other.keys())
+    return one == other
+
+
 def are_alike(one: list[Measurement], other: list[Measurement]) -> bool:
-    """Whether two histories are of the same training, bit for bit. Only one may have leave-one-out errors."""
-    first, second = (
-        [each.model_dump(exclude={"layers": {"leave_one_out_error"}}) for each in own] for own in (one, other)
+    """Whether two histories are of the same training, bit for bit, in all the values that both have."""
+    return len(one) == len(other) and all(
+        _agree(a.model_dump(), b.model_dump()) for a, b in zip(one, other, strict=True)
     )
-    return first == second
 
 
 class Found(Stored):
