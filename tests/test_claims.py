@@ -379,3 +379,41 @@ def test_a_norm_bound_may_dip_by_the_spread_between_splits(dip, outcome):
 
 def test_networks_of_different_splits_can_show_that_the_errors_are_constant():
     assert first(table1(record, seeds=1), "errors-constant").outcome == "holds"
+
+
+def unstable(*seeds):
+    """These seeds of the deepest network separate only at its top, and hardly collapse."""
+
+    def outcome(run):
+        is_unstable = run.depth == 20 and run.seed in seeds
+        return record(run, 20 if is_unstable else 3, cdnv=9 if is_unstable else 1 / run.depth)
+
+    return outcome
+
+
+@pytest.mark.parametrize(("seeds", "outcome", "alone"), [((0,), "holds", 2), ((0, 2), "fails", 1)])
+def test_two_sound_seeds_outvote_an_unstable_one_and_not_the_other_way(seeds, outcome, alone):
+    found = pd.concat([each(unstable(*seeds), seeds=3) for each in (fig01, fig14)])
+    assert found[["outcome"]].drop_duplicates().to_numpy().tolist() == [[outcome]]
+    assert found["repeats"].str.endswith(f"3 seeds, holds for {alone} of them").all()
+
+
+@pytest.mark.parametrize(("seeds", "outcome"), [((0,), "holds"), ((0, 1), "fails")])
+def test_the_noise_rules_take_the_median_too(seeds, outcome):
+    def made(run):
+        return record(run, 1) if run.random_labels == 37_500 and run.seed in seeds else NOISE_DEEPENS(run)
+
+    assert set(fig03(made, seeds=3)["outcome"]) == {outcome}
+
+
+def test_seeds_that_are_added_to_the_deciding_network_join_its_verdict():
+    doubted = first(fig01(unstable(0)), "minimal-depth")
+    assert (doubted.outcome, "it holds without CONV-20-400." in doubted.note) == ("fails", True)
+    found = fig01(unstable(0), settings=[{}, {"depths": [20], "seeds": 3}]).query("claim == 'minimal-depth'")
+    assert found[["subject", "outcome", "runs"]].to_numpy().tolist() == [[doubted.subject, "holds", 8]]
+    assert found["repeats"].item().endswith("1 to 3 seeds, holds for 2 of them")
+
+
+def test_seeds_of_another_training_are_not_pooled():
+    found = fig01(record, settings=[{}, {"depths": [20], "first_seed": 1, "epochs": 220}])
+    assert len(found.query("claim == 'minimal-depth'")) == 2

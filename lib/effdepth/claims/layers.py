@@ -1,10 +1,15 @@
-"""The rules of the figures. Each takes the layers of the networks that count. d(ε) is the effective depth."""
+"""The rules of the figures. Each takes the layers of the networks that count, and joins their seeds by the median.
+
+d(ε) is the effective depth that the joined errors give.
+"""
 
 import numpy as np
 import pandas as pd
 
+from effdepth.claims import seeds
 from effdepth.claims.ruling import Ruling, all_of, compare, needs
-from effdepth.probes.depth import depths_at, separates
+from effdepth.claims.seeds import joined
+from effdepth.probes.depth import separates
 from effdepth.wording import listed
 
 DEEP = 8
@@ -13,14 +18,13 @@ TOLERANCES = (0.005, 0.01, 0.02, 0.05)
 
 
 def _errors(layers: pd.DataFrame, by: str) -> pd.DataFrame:
-    """Train NCC error, as a mean over seeds: a row for each value of `by`, and a column for each layer."""
-    return layers.pivot_table("ncc_train_error", index=by, columns="layer").round(9)
+    """Train NCC error: a row for each value of `by`, and a column for each layer."""
+    return joined(layers, by_epoch=by == "epoch").pivot(index=by, columns="layer", values="ncc_train_error")
 
 
-def _mean_depths(final: pd.DataFrame, by: str, epsilon: float, beyond: int = 0) -> pd.Series:
+def _depths(final: pd.DataFrame, by: str, epsilon: float, beyond: int = 0) -> pd.Series:
     """A network that never separates counts as L + `beyond`."""
-    runs = final.drop_duplicates("key").set_index("key")
-    return depths_at(final, epsilon).fillna(runs["depth"] + beyond).groupby(runs[by]).mean()
+    return seeds.depths(final, epsilon, by).fillna(final.groupby(by)["depth"].max() + beyond)
 
 
 def _spearman(values: pd.Series) -> float:
@@ -29,18 +33,17 @@ def _spearman(values: pd.Series) -> float:
 
 
 def separable_from(final: pd.DataFrame, epsilon: float) -> int:
-    """The least L₀ from which every layer of every depth is within ε, as a mean over seeds."""
-    means = final.groupby(["depth", "layer"], as_index=False)[["ncc_train_error", "leave_one_out_error"]].mean()
-    return 1 + max(
-        means["layer"][~separates(means["ncc_train_error"], means["leave_one_out_error"], epsilon)], default=0
-    )
+    """The least L₀ from which every layer of every depth is within ε."""
+    rows = joined(final)
+    within = separates(rows["ncc_train_error"], rows["leave_one_out_error"], epsilon)
+    return 1 + max(rows["layer"][~within], default=0)
 
 
 def shallow_separation(final: pd.DataFrame) -> Ruling:
-    """At the largest L, mean d(0.01) is at most L − 2."""
+    """At the largest L, d(0.01) is at most L − 2."""
     if (depth := final["depth"].max()) < DEEP:
         return needs(f"a network with L ≥ {DEEP}")
-    return compare(f"mean d(0.01) at L = {depth}", _mean_depths(final, "depth", SEPARABLE)[depth], "≤", depth - 2)
+    return compare(f"the depth d(0.01) at L = {depth}", _depths(final, "depth", SEPARABLE)[depth], "≤", depth - 2)
 
 
 def minimal_depth(final: pd.DataFrame) -> Ruling:
@@ -81,41 +84,39 @@ def separate_together(layers: pd.DataFrame) -> Ruling:
 
 
 def depth_independent(final: pd.DataFrame) -> Ruling:
-    """For ε = 0.005, 0.01, 0.02 and 0.05, mean d spans at most 1 over L ≥ 8. Never separating counts as L."""
+    """For ε = 0.005, 0.01, 0.02 and 0.05, d spans at most 1 over L ≥ 8. Never separating counts as L."""
     if (deep := final[final["depth"] >= DEEP])["depth"].nunique() < 2:
         return needs(f"two depths of at least {DEEP}")
-    spans = pd.Series({epsilon: np.ptp(_mean_depths(deep, "depth", epsilon)) for epsilon in TOLERANCES})
+    spans = pd.Series({epsilon: np.ptp(_depths(deep, "depth", epsilon)) for epsilon in TOLERANCES})
     return compare(f"the widest span, at ε = {spans.idxmax()}", spans.max(), "≤", 1)
 
 
 def deeper_collapses(final: pd.DataFrame) -> Ruling:
     """The Spearman correlation of L with the top layer's train CDNV is at most −0.8."""
-    tops = final.query("layer == depth").groupby("depth")["cdnv_train"].mean()
+    tops = joined(final).query("layer == depth").set_index("depth")["cdnv_train"].sort_index()
     if len(tops) < 3 or tops.hasnans:
         return needs("a finite top-layer CDNV at three depths")
     return compare("the correlation", _spearman(tops), "≤", -0.8)
 
 
 def noise_deepens(final: pd.DataFrame) -> Ruling:
-    """Mean d(0.02) gains at least 1, and never falls by over 0.5 between levels. Never separating counts as L + 1."""
-    means, depth = _mean_depths(final, "noise", NOISY, beyond=1), final["depth"].max()
-    if len(means) < 2 or means.get(0, depth + 1) > depth:  # or the depth has no room to gain 1
+    """d(0.02) gains at least 1, and never falls by over 0.5 between levels. Never separating counts as L + 1."""
+    found, depth = _depths(final, "noise", NOISY, beyond=1), final["depth"].max()
+    if len(found) < 2 or found.get(0, depth + 1) > depth:  # or the depth has no room to gain 1
         return needs("a clean network that fits and separates, and a noisy one that isn't dead")
-    each = (
-        f"{f'more than {depth}' if mean > depth else f'{mean:.3g}'} at {noise:.0%}" for noise, mean in means.items()
-    )
-    note = f"It is {listed(each)}."
-    if depths_at(final.query("noise > 0"), NOISY).isna().all():
+    words = found.map(lambda each: f"more than {depth}" if each > depth else f"{each:g}")
+    note = f"It is {listed(f'{each} at {noise:.0%}' for noise, each in words.items())}."
+    if (found.iloc[1:] > depth).all():
         note += " No noisy network separates, so noise prevented separation, and did not just delay it."
     return all_of(
-        compare("the gain", means.iloc[-1] - means.iloc[0], "≥", 1, note),
-        compare("the largest fall", -means.diff().min(), "≤", 0.5, note),
+        compare("the gain", found.iloc[-1] - found.iloc[0], "≥", 1, note),
+        compare("the largest fall", -found.diff().min(), "≤", 0.5, note),
     )
 
 
 def noise_blurs(final: pd.DataFrame) -> Ruling:
     """The Spearman correlation of noise with train NCC accuracy, averaged over layers, is at most −0.8."""
-    means = final.groupby("noise")[["ncc_train_error", "ncc_test_error"]].mean()
+    means = joined(final).groupby("noise")[["ncc_train_error", "ncc_test_error"]].mean()
     if len(means) < 3:
         return needs("three noise levels with networks that count")
     tested = listed(f"{error:.3f} at {noise:.0%}" for noise, error in means["ncc_test_error"].items())

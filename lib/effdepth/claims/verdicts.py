@@ -16,6 +16,7 @@ from effdepth.wording import counted, listed
 
 Rule = Callable[[pd.DataFrame], Ruling]
 COLUMNS = ["claim", "subject", *Ruling._fields, "grade", "repeats", "runs", "paper_runs", "basis", "notebook"]
+_ONE_EXPERIMENT = ["network", "split", "noise"]
 _OF_A_NETWORK = ("setting", "data", "network", "grade")
 
 
@@ -47,7 +48,14 @@ def _subject(rows: pd.DataFrame, by: Sequence[str]) -> str:
 
 def _repeat_numbers(runs: pd.DataFrame) -> pd.Series:
     """Which repeat of its own experiment each row is. A seed that replaces a dead one is no further repeat."""
-    return runs.groupby(["network", "split", "noise"], dropna=False)["seed"].rank(method="dense")
+    return runs.groupby(_ONE_EXPERIMENT, dropna=False)["seed"].rank(method="dense")
+
+
+def _with_one_seed(rows: pd.DataFrame, number: int) -> pd.DataFrame:
+    """Only that repeat of each network. A network with fewer repeats keeps all that it has."""
+    numbers = _repeat_numbers(rows)
+    most = numbers.groupby([rows[each] for each in _ONE_EXPERIMENT], dropna=False).transform("max")
+    return rows[(numbers == number) | (most < number)]
 
 
 def _repeats(rule: Rule, rows: pd.DataFrame, runs: pd.DataFrame) -> str:
@@ -57,23 +65,36 @@ def _repeats(rule: Rule, rows: pd.DataFrame, runs: pd.DataFrame) -> str:
     parts = [counted(runs[column].nunique(), noun) for column, noun in nouns.items() if runs[column].nunique() > 1]
     parts += ["the authors' code"] if (runs["recipe"] == "code").all() else []
     parts += [counted(len(rows), "trial")] if "indicator" in rows else []
-    seeds = int(_repeat_numbers(runs).max())
-    parts += ["one seed" if seeds == 1 else counted(seeds, "seed")]
-    if "seed" in rows and seeds > 1:
-        alone = [rule(own).outcome for _, own in rows.groupby(_repeat_numbers(rows).to_numpy())]
+    counts = _repeat_numbers(runs).groupby([runs[each] for each in _ONE_EXPERIMENT], dropna=False).max().astype(int)
+    fewest, most = counts.min(), counts.max()
+    parts += ["one seed" if most == 1 else f"{most} seeds" if fewest == most else f"{fewest} to {most} seeds"]
+    if "seed" in rows and most > 1:
+        alone = [rule(_with_one_seed(rows, number)).outcome for number in range(1, most + 1)]
         parts += [f"holds for {alone.count('holds')} of them"] if {"holds", "fails"} & set(alone) else []
     return ", ".join(parts)
+
+
+def _deciding_networks(rule: Rule, layers: pd.DataFrame, outcome: str) -> str:
+    """A sentence that names each network without which a rule on layers would have the opposite outcome."""
+    opposite, names = {"holds": "fails", "fails": "holds"}.get(outcome), []
+    networks = layers.groupby(["network", "noise"], sort=False)["key"].unique()
+    for (network, noise), keys in networks.items() if opposite and len(networks) > 1 else ():
+        if rule(layers[~layers["key"].isin(keys)]).outcome == opposite:
+            names.append(f"{network} at {noise:.0%} noise" if layers["noise"].any() else network)
+    return f"One network decides this: it {opposite} without {', or without '.join(names)}." if names else ""
 
 
 def _ruling(rule: Rule, rows: pd.DataFrame, counting: pd.DataFrame, grade: str) -> Ruling:
     if grade == "stand-in" and claims().get(claim_of(rule), {}).get("printed"):
         return Ruling("not run", note="It needs the paper's own network, data and training.")
     ruling = rule(counting) if len(counting) else needs("a network that fits its training set")
-    if len(counting) == len(rows):
-        return ruling
-    others = rows[~rows["counts"]].drop_duplicates("key")
-    left_out = f"Left out, as dead or not fitted: {counted(len(others), 'run')} of {listed(others['network'])}."
-    return ruling._replace(note=f"{ruling.note} {left_out}".strip())
+    notes = [ruling.note]
+    if "layer" in rows and claim_of(rule) in claims():
+        notes.append(_deciding_networks(rule, counting, ruling.outcome))
+    if len(counting) < len(rows):
+        others = rows[~rows["counts"]].drop_duplicates("key")
+        notes.append(f"Left out, as dead or not fitted: {counted(len(others), 'run')} of {listed(others['network'])}.")
+    return ruling._replace(note=" ".join(filter(None, notes)))
 
 
 def judge(frame: pd.DataFrame, rule: Rule, by: Sequence[str], runs: pd.DataFrame) -> pd.DataFrame:

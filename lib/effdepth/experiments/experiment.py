@@ -43,7 +43,7 @@ class Experiment:
         self.only_seen: set[str] | None = None
         self.asked = self.settings  # a partial result may show other settings than those asked for
         self.absent: dict[str, str] = {}  # the runs that a partial result leaves out: their keys and their names
-        labels.tell_apart(self.settings)
+        (labels.tell_apart if self.uses_splits else labels.pool_and_tell_apart)(self.settings)
 
     def _most_runs(self, values: Settings) -> int:
         return len(values.depths) * len(values.noise_levels) * values.seeds
@@ -135,13 +135,15 @@ class Experiment:
 
     def _with_settings(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`frame`, with the columns of each row's setting."""
-        settings = pd.DataFrame([each.columns for each in self.settings]).set_index("setting")
+        settings = (
+            pd.DataFrame([each.columns for each in self.settings]).drop_duplicates("setting").set_index("setting")
+        )
         return frame.join(settings.drop(columns=frame.columns, errors="ignore"), on="setting")
 
     @cached_property
     def runs(self) -> pd.DataFrame:
         """A row for each trained network. `effective_depth` is NaN where no layer separates."""
-        trained = {(run.setting, run.noise, run.spec.key): run for run in self.needed() if not run.spec.is_search}
+        trained = {(run.setting.label, run.noise, run.spec.key): run for run in self.needed() if not run.spec.is_search}
         return frames.run_frame(
             frames.run_row(spec, self.record(spec), setting, noise) for setting, spec, noise in trained.values()
         )

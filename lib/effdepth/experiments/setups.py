@@ -25,7 +25,8 @@ class Setup:
 
     def __init__(self, values: Settings, facts: Facts, uses_splits: bool) -> None:
         """With `uses_splits`, the training set has to hold two disjoint sets of `train_size` images."""
-        self.values, self.facts, self.label = values, facts, f"{facts.title}, {values.family}"
+        self.values, self.facts, self.family = values, facts, values.family
+        self.label = f"{facts.title}, {self.family}"
         largest = facts.smallest_class // (2 if uses_splits else 1) * facts.classes
         if values.train_size == "all":
             self.size = largest if uses_splits else facts.train_images
@@ -113,7 +114,7 @@ class Setup:
         data = {"dataset": self.facts.name, "data": self.facts.title, "guessing_error": 1 - 1 / self.facts.classes}
         own = self.values.model_dump(include=_IN_EVERY_ROW)
         own["train_size"] = self.size
-        return {"setting": self.label, "family": self.values.family, "grade": self.grade} | data | own
+        return {"setting": self.label, "family": self.family, "grade": self.grade} | data | own
 
     def search(self, blocks: int, guess: float, split: int, corruption: int) -> Spec:
         """The spec of a search for a witness. It has its own way to train, so none of the recipe is in its key."""

@@ -32,7 +32,7 @@ def _grade_words(experiment: Experiment) -> str:
     usual = max(counts, key=lambda grade: (counts[grade], grade == "stand-in"))
     if len(counts) == 1:
         return usual.replace("no grade", "none is needed")
-    if len({(each.facts, each.values.family) for each in experiment.settings}) == 1:  # their labels would be long
+    if len({(each.facts, each.family) for each in experiment.settings}) == 1:  # their labels would be long
         return "; ".join(f"{grade} for {counted(count, 'setting')}" for grade, count in counts.items())
     others = [f"{each.grade} for {each.label}" for each in experiment.settings if each.grade != usual]
     return "; ".join([*others, f"{usual} for the rest"])
@@ -54,7 +54,7 @@ def scale_line(experiment: Experiment) -> str:
 
 def setting_line(experiment: Experiment, label: str) -> str:
     """The same for a picture that shows the trained networks of one setting."""
-    (setting,) = (each for each in experiment.settings if each.label == label)
+    setting = next(each for each in experiment.settings if each.label == label)
     runs = experiment.runs[experiment.runs["setting"] == label]
     return _scale(f"{label}: {experiment.extent([setting])}", len(runs), runs["dead"].sum(), setting.grade)
 

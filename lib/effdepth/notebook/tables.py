@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from effdepth.claims.seeds import joined
 from effdepth.experiments.published import published
 from effdepth.probes.depth import depths_at
 
@@ -26,14 +27,14 @@ def top_layer(final: pd.DataFrame) -> pd.DataFrame:
 
 
 def accuracies(final: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """The train NCC accuracy, as a mean over the runs that agree in `by`, with a column for each layer."""
-    return (1 - final.pivot_table("ncc_train_error", by, "layer", sort=False)).round(4).reset_index()
+    """The train NCC accuracy, joined over seeds: a row for each network, named by `by`, and a column for each layer."""
+    return (1 - joined(final).pivot_table("ncc_train_error", by, "layer", sort=False)).round(4).reset_index()
 
 
 def beside_figure_one(final: pd.DataFrame) -> pd.DataFrame:
     """The accuracies of the first eight layers, beside those that were read from the paper's Figure 1.
 
-    Dead runs are left out, and a network that did not fit is never averaged with one that did.
+    Dead runs are left out, and a network that did not fit is never joined with one that did.
     """
     ours = accuracies(final.query("layer <= 8 and noise == 0 and not dead"), ["depth", "setting", "grade", "status"])
     printed = published()["figure1"]
