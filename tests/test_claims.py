@@ -241,6 +241,7 @@ def test_the_second_counter_example_breaks_the_repair_unless_the_noise_is_within
     ("claim", "decide"),
     [
         ("minimal-depth", lambda: fig01(AT_THE_TOP, depths=[3, 5, 8, 12])),
+        ("shallow-separation", lambda: fig01(AT_THE_TOP, depths=[3, 5, 8, 11])),
         ("bound-valid", lambda: table2(AS_PRINTED)),  # every p is above the error
         (
             "bound-values",

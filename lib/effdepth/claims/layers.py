@@ -40,9 +40,9 @@ def separable_from(final: pd.DataFrame, epsilon: float) -> int:
 
 
 def shallow_separation(final: pd.DataFrame) -> Ruling:
-    """At the largest L, d(0.01) is at most L − 2."""
-    if (depth := final["depth"].max()) < DEEP:
-        return needs(f"a network with L ≥ {DEEP}")
+    """At the largest L, d(0.01) is at most L − 2. Below L = 12 the paper's own Figure 1 would fail that."""
+    if (depth := final["depth"].max()) < 12:
+        return needs("a network with L ≥ 12")
     return compare(f"the depth d(0.01) at L = {depth}", _depths(final, "depth", SEPARABLE)[depth], "≤", depth - 2)
 
 
