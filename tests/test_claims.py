@@ -418,3 +418,12 @@ def test_seeds_that_are_added_to_the_deciding_network_join_its_verdict():
 def test_seeds_of_another_training_are_not_pooled():
     found = fig01(record, settings=[{}, {"depths": [20], "first_seed": 1, "epochs": 220}])
     assert len(found.query("claim == 'minimal-depth'")) == 2
+
+
+def test_the_span_of_a_layer_is_given_at_the_other_probe_point_too():
+    def outcome(run):
+        points = {"before-norm": record(run), "output": record(run, 3 + (run.depth == 20))}
+        return record(run, points={name: each.history[-1].layers for name, each in points.items()})
+
+    found = first(fig01(outcome), "layers-agree")
+    assert (found.outcome, found.number, found.note) == ("holds", 0, "At the other probe point it is 0.2.")

@@ -55,13 +55,15 @@ def minimal_depth(final: pd.DataFrame) -> Ruling:
     return compare("the least L₀", separable_from(final, SEPARABLE), "<", depths[-2], stricter)
 
 
-def layers_agree(final: pd.DataFrame) -> Ruling:
-    """For each layer up to 8, the train NCC error spans at most 0.06 over L ≥ 8."""
-    if (deep := final[final["depth"] >= DEEP])["depth"].nunique() < 2:
+def layers_agree(points: pd.DataFrame) -> Ruling:
+    """For each layer up to 8, the train NCC error spans at most 0.06 over L ≥ 8, at the recipe's own probe point."""
+    if (deep := points[points["depth"] >= DEEP])["depth"].nunique() < 2:
         return needs(f"two depths of at least {DEEP}")
-    errors = _errors(deep, "depth").loc[:, :DEEP]
-    spans = errors.max() - errors.min()
-    return compare(f"the widest span, at layer {spans.idxmax()}", spans.max(), "≤", 0.06)
+    own, other = (
+        _errors(deep[deep["is_own_point"] == is_own], "depth").loc[:, :DEEP].agg(np.ptp) for is_own in (True, False)
+    )
+    note = f"At the other probe point it is {other.max():.3g}."
+    return compare(f"the widest span, at layer {own.idxmax()}", own.max(), "≤", 0.06, note)
 
 
 def separate_together(layers: pd.DataFrame) -> Ruling:

@@ -160,5 +160,5 @@ class Experiment:
 
     @cached_property
     def final_points(self) -> pd.DataFrame:
-        """As `final_layers`, but at both probe points."""
+        """As `final_layers`, but at both probe points. `is_own_point` marks the one that the recipe names."""
         return frames.layer_frame(self.runs, self.store, at_both_points=True)

@@ -124,5 +124,7 @@ def layer_frame(runs: pd.DataFrame, store: Store, at_both_points: bool = False) 
         for layer, values in enumerate(layers.by_layer(), 1)
     ]
     measured = pd.DataFrame(rows, columns=["run", *whole, "layer", *probes]).astype(dict.fromkeys(probes, float))
+    if at_both_points:
+        measured["is_own_point"] = measured["probe_point"] == runs["probe_point"].to_numpy()[measured["run"].tolist()]
     described = runs.drop(columns=[*whole, *NORMS, *_columns(Ending)], errors="ignore")
     return described.iloc[measured.pop("run")].reset_index(drop=True).join(measured)
