@@ -11,12 +11,14 @@ from helpers import made_up, play
 
 from effdepth.bounds.norms import NAMES as NORMS
 from effdepth.claims.answers import answers
+from effdepth.claims.layers import depth_independent
 from effdepth.claims.verdicts import claims, judge
 from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.frames import NUMBERS
 from effdepth.experiments.parameters.sets import ParameterSet
 from effdepth.experiments.profiles import Profile
 from effdepth.experiments.published import printed
-from effdepth.store.record import pack_mistakes
+from effdepth.store.record import Layers, pack_mistakes
 from effdepth.store.runs import Store
 
 
@@ -427,3 +429,15 @@ def test_the_span_of_a_layer_is_given_at_the_other_probe_point_too():
 
     found = first(fig01(outcome), "layers-agree")
     assert (found.outcome, found.number, found.note) == ("holds", 0, "At the other probe point it is 0.2.")
+
+
+@pytest.mark.parametrize(
+    ("error", "note"), [(0.015, "It holds from ε = 0.02 on."), (0.2, "It also fails at ε = 0.05.")]
+)
+def test_a_depth_that_depends_on_l_says_from_which_tolerance_it_does_not(error, note):
+    layers = [{"depth": depth, "layer": layer} for depth in (8, 12) for layer in range(1, depth + 1)]
+    final = pd.DataFrame(layers).assign(setting="", noise=0, probe_point="output", dead=False, counts=True)
+    final = final.reindex(columns=[*final, *Layers.model_fields, *NUMBERS, "seed"]).assign(key=final["depth"])
+    final["ncc_train_error"] = error * ((final["depth"] == 12) & (final["layer"] < 3))
+    found = depth_independent(final)
+    assert (found.outcome, found.note) == ("fails", note)

@@ -90,7 +90,11 @@ def depth_independent(final: pd.DataFrame) -> Ruling:
     if (deep := final[final["depth"] >= DEEP])["depth"].nunique() < 2:
         return needs(f"two depths of at least {DEEP}")
     spans = pd.Series({epsilon: np.ptp(_depths(deep, "depth", epsilon)) for epsilon in TOLERANCES})
-    return compare(f"the widest span, at ε = {spans.idxmax()}", spans.max(), "≤", 1)
+    note = ""
+    if len(failing := spans.index[spans > 1]):
+        looser = spans.index[spans.index > failing.max()]
+        note = f"It holds from ε = {looser[0]} on." if len(looser) else f"It also fails at ε = {TOLERANCES[-1]}."
+    return compare(f"the widest span, at ε = {spans.idxmax()}", spans.max(), "≤", 1, note)
 
 
 def deeper_collapses(final: pd.DataFrame) -> Ruling:
