@@ -252,6 +252,7 @@ def test_the_second_counter_example_breaks_the_repair_unless_the_noise_is_within
         ("bound-values", lambda: table2(ones(0, 0, 0), attempts=1)),  # more attempts could raise it
         ("bound-non-vacuous", lambda: table2(ones(0, 0, 0, depth=None))),
         ("bound-non-vacuous", lambda: table2(ones(15, 15, 15), guesses=[0.05])),  # another printed p might do
+        ("bound-complete", lambda: SEARCHED2(only_searches, splits=2)),  # the sampling term alone is 0.96
         ("first-term-falls", lambda: table2(ones(0, 0, 0))),
         ("errors-constant", lambda: table1(record, splits=1)),
         ("errors-constant", lambda: table1(lambda run: record(run, test_error=0.01 + 0.01 * run.split))),
