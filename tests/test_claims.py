@@ -254,6 +254,7 @@ def test_the_second_counter_example_breaks_the_repair_unless_the_noise_is_within
         ("bound-non-vacuous", lambda: table2(ones(15, 15, 15), guesses=[0.05])),  # another printed p might do
         ("bound-complete", lambda: SEARCHED2(only_searches, splits=2)),  # the sampling term alone is 0.96
         ("first-term-falls", lambda: table2(ones(0, 0, 0))),
+        ("first-term-falls", lambda: table2(AS_PRINTED, splits=4, corruptions=1)),
         ("errors-constant", lambda: table1(record, splits=1)),
         ("errors-constant", lambda: table1(lambda run: record(run, test_error=0.01 + 0.01 * run.split))),
         ("variation-values", lambda: fig04(mistakes([0.1]), seeds=1)),
