@@ -166,8 +166,8 @@ CASES = {
     "norms-grow": (table1, norms(lambda run: [run.depth] * 5), norms(lambda run: [run.depth] * 4 + [run.depth / 10])),
     "norm-values": (
         partial(table1, depths=(10,)),
-        norms(lambda run: PRINTED_NORMS + 1.9),
-        norms(lambda run: PRINTED_NORMS - 2.1),
+        norms(lambda run: PRINTED_NORMS + 1.79),
+        norms(lambda run: PRINTED_NORMS - 2.21),
     ),
     "errors-constant": (partial(table1, seeds=3), record, lambda run: record(run, test_error=0.01 + 0.005 * run.seed)),
     "mistakes-uniform": (fig04, mistakes([0.1]), mistakes([0.05, 0.15])),
@@ -255,6 +255,8 @@ def test_the_second_counter_example_breaks_the_repair_unless_the_noise_is_within
         ("bound-complete", lambda: SEARCHED2(only_searches, splits=2)),  # the sampling term alone is 0.96
         ("first-term-falls", lambda: table2(ones(0, 0, 0))),
         ("first-term-falls", lambda: table2(AS_PRINTED, splits=4, corruptions=1)),
+        ("norm-values", lambda: table1(norms(lambda run: PRINTED_NORMS + 1.81), depths=(10,), guesses=())),
+        ("norm-values", lambda: table1(norms(lambda run: PRINTED_NORMS - 2.19), depths=(10,), guesses=())),
         ("errors-constant", lambda: table1(record, splits=1)),
         ("errors-constant", lambda: table1(lambda run: record(run, test_error=0.01 + 0.01 * run.split))),
         ("variation-values", lambda: fig04(mistakes([0.1]), seeds=1)),

@@ -36,7 +36,12 @@ def claim_of(rule: Rule) -> str:
 
 def _subject(rows: pd.DataFrame, by: Sequence[str]) -> str:
     first = rows.iloc[0]
-    name = first["setting"] if "setting" in by else f"{listed(rows['data'])}, {first['family']}"
+    if "setting" in by:
+        name = first["setting"]
+    elif rows["data"].nunique() > 1:
+        name = listed(rows["data"])
+    else:
+        name = f"{first['data']}, {first['family'] if 'network' in by else listed(rows['family'])}"
     name = name.replace(first["family"], first["network"]) if "network" in by else name
     others = (
         f"{'p' if each == 'guess' else each.replace('_', ' ')} = {first[each]}"
