@@ -1,7 +1,11 @@
 """Every claim as the notebooks reach it: from made-up records at the paper's settings to a verdict and an answer."""
 
+import math
+import re
 from functools import partial
+from itertools import combinations
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import numpy as np
@@ -222,21 +226,51 @@ def test_the_counter_example_refutes_proposition_three_only_with_its_contrived_l
     honest = ("x[:, 0], -x[:, 0])", "x[:, 0], x[:, 0])")
     found = [first(verdicts("theory", record, edit), "proposition-three") for edit in (("", ""), honest)]
     assert [(each.outcome, each.threshold) for each in found] == [("fails", 1), ("undecided", 0)]
-    assert found[0].number == 0.075
+    assert found[0].number == pytest.approx(0.075, abs=1e-6)
 
 
-@pytest.mark.parametrize(("guess", "bound"), [(0.05, 0.075), (0.002, 1.003)])
-def test_the_second_counter_example_breaks_the_repair_unless_the_noise_is_within_epsilon(guess, bound):
-    names = {
-        "article": Silent(None),
-        "random": np.random.default_rng(0),
-        "GUESS": guess,
-        "ALPHA": 0.5,
-        "EPSILON": 0.005,
-    }
-    cells = [cell.source for cell in nbformat.read(NOTEBOOKS["theory"].source, 4).cells]
-    exec(cells[2].partition("article = ")[0] + next(cell for cell in cells if "def second_draw" in cell), names)
-    assert names["second_example"][["bound", "test error", "δ¹"]].tolist() == pytest.approx([bound, 1 / 3, 0])
+@pytest.fixture
+def theory():
+    names, cells = (
+        {"article": Silent(None)},
+        [cell.source for cell in nbformat.read(NOTEBOOKS["theory"].source, 4).cells],
+    )
+    examples = [cell for cell in cells if re.search("def (learn|exact_terms|second_terms)", cell)]
+    exec("\n".join([cells[2].partition("article = ")[0], *examples]), names)
+    return SimpleNamespace(**names)
+
+
+def test_the_first_counter_example_has_the_terms_of_binomial_tails(theory):
+    def tail(counts):
+        return sum(math.comb(100, count) for count in counts) / 2**100
+
+    found = theory.example[["first term", "δ²"]].to_numpy().ravel()
+    assert found == pytest.approx([tail(range(21)), tail(range(76, 101)), 0, 0], rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("wrong", [21, 100, 1999])
+def test_its_wrong_labels_are_its_errors_and_a_layer_mends_one(theory, wrong):
+    points = np.vstack([theory.first, theory.second])
+    labels = points[:, 0].copy()
+    labels[-wrong:] *= -1
+    assert theory.ncc_errors(points, labels) == wrong
+    points[len(points) + 1 - theory.minimal_depth(wrong) :, 0] *= -1
+    assert theory.ncc_errors(points, labels) == 20
+
+
+def test_the_second_counter_example_agrees_with_sampled_corruptions(theory):
+    def sampled_depth(counts):
+        return 1 + min(len(some) for some in mended if counts.sum() - counts[list(some)].sum() <= 15)
+
+    mended = [some for size in range(4) for some in combinations(range(3), size)]
+    draws = np.random.default_rng(0).multivariate_hypergeometric([500] * 3, 56, 2000)
+    found = theory.second_example
+    assert found["heavier depth"] == pytest.approx(np.mean([*map(sampled_depth, draws)]), abs=0.03)
+    assert found[["bound", "test error", "δ¹", "δ²"]].tolist() == pytest.approx([0.04, 1 / 3, 0, 0], abs=2e-4)
+
+
+def test_delta2_is_large_where_both_noises_nearly_always_need_the_same_depth(theory):
+    assert theory.second_terms(m=1500, guess=0.05)["δ²"] > 0.9
 
 
 @pytest.mark.parametrize(
