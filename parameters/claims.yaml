@@ -1,4 +1,5 @@
-# The paper's claims, in the order of its argument, with the notebooks that judge each.
+# The claims, in the order of the paper's argument, with the notebooks that judge each. `ours` marks a check that
+# this project set, and that is no sentence of the paper.
 # A rule is a function of the claim's name. `printed` marks a claim about one network or one printed number,
 # which no stand-in is compared with.
 shallow-separation:
@@ -44,6 +45,7 @@ bound-non-vacuous:
   notebooks: [table2]
 bound-complete:
   statement: The bound stays useful with Proposition 4's terms
+  ours: true
   notebooks: [table2]
 beats-earlier:
   statement: The bound is tighter than earlier ones
@@ -55,6 +57,7 @@ bound-values:
   printed: true
 bound-valid:
   statement: The tabulated estimate is an upper bound
+  ours: true
   notebooks: [table2, stress_test]
 first-term-falls:
   statement: The protocol's first term falls as p rises
@@ -95,4 +98,5 @@ delta2-values:
   printed: true
 proof-step:
   statement: The step that the proof leaves unstated holds in practice
+  ours: true
   notebooks: [table2, stress_test]

@@ -61,9 +61,9 @@ def verdicts(notebook_id, outcome, edit=("", ""), **values):
     store, notebook = InMemory(Path("store"), packaged=None), NOTEBOOKS[notebook_id]
     experiment = Profile.find("paper").experiment(notebook, store, [ParameterSet.of(values, "the test")])
     names, cells = {"article": Silent(play(experiment, outcome))}, nbformat.read(notebook.source, 4).cells
-    exec(cells[2].source.partition("article = ")[0], names)
+    exec(re.sub(r"article = Article.*", "", cells[2].source), names)
     for cell in cells:
-        if {"derivation", "rule", "verdicts"} & set(cell.metadata.get("tags", ())):
+        if {"result", "derivation", "rule", "verdicts"} & set(cell.metadata.get("tags", ())):
             exec(cell.source.replace(*edit), names)
     return pd.concat(names["article"].verdicts)
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import matplotlib
+import numpy as np
+import pandas as pd
 import pytest
 import seaborn as sns
 from helpers import made_up, play, settings
@@ -10,10 +12,12 @@ from helpers import made_up, play, settings
 from effdepth.experiments.bound import Bound, cells_of
 from effdepth.experiments.delta2 import Delta2
 from effdepth.experiments.published import printed
+from effdepth.experiments.searches import Searches
 from effdepth.experiments.sweep import Sweep
 from effdepth.notebook import plots, tables
-from effdepth.notebook.cells import beside_printed
+from effdepth.notebook.cells import beside_printed, linked
 from effdepth.notebook.header import differences, scale_line, setting_line
+from effdepth.notebook.markup import as_text
 from effdepth.notebook.style import unset_style
 from effdepth.store.runs import Store
 
@@ -104,8 +108,8 @@ def test_a_picture_of_one_setting_states_its_own_scale(store):
     sweep = Sweep([settings(seeds=3, epochs=7, precision="bfloat16"), settings(seeds=3, epochs=9)], store)
     sweep = play(sweep, lambda run: made_up(run, 2, diverged=(run.epochs, run.seed) == (7, 2)))
     first, second = (setting_line(sweep, each.label).removeprefix(each.label) for each in sweep.settings)
-    assert first.endswith("images, 7 epochs in bfloat16, 4 runs, of which 1 dead. Grade: stand-in.")
-    assert second.endswith("images, 9 epochs, 3 runs. Grade: stand-in.")
+    assert "images, 7 epochs in bfloat16, 4 runs, of which 1 dead. Recipe: the paper's text. 3 seeds." in first
+    assert second.endswith("images, 9 epochs, 3 runs. Recipe: the paper's text. 3 seeds. Grade: stand-in.")
 
 
 @pytest.mark.parametrize(("splits", "grade"), [(1, "paper"), (2, "shortened")])
@@ -130,10 +134,25 @@ def test_a_dead_run_is_marked_and_every_curve_is_within_its_axis(store):
     sweep = Sweep([settings(noise_levels=[0, 0.5], train_size=1000, retries=0)], store)
     play(sweep, lambda run: made_up(run, train_error=0.9 * bool(run.random_labels)))
     final = sweep.final_layers.assign(ncc_test_error=sweep.final_layers["fits"].map({True: 0.02, False: 0.9}))
-    train, test = plots.by_layer(final, ["ncc_train_error", "ncc_test_error"], "viridis", [0.02]).axes
-    assert [line.get_label() for line in test.lines] == ["0% noise", "50% noise\n(dead)"]
+    figure = plots.by_layer(final, ["ncc_train_error", "ncc_test_error"], "viridis", [0.02])
+    train, test = figure.axes
+    assert [each.get_text() for each in figure.legends[0].texts] == ["0% noise", "50% noise\n(dead)"]
     assert test.get_ylim()[0] < 0.02 < 0.9 < test.get_ylim()[1]
     assert sorted(line.get_ydata()[0] for line in train.lines[2:]) == [0.005, 0.02]
+
+
+def test_a_curve_is_the_median_of_its_seeds_in_a_band_and_breaks_where_it_is_undefined():
+    rows = pd.DataFrame({"x": [1, 2, 3, 4, 5] * 3, "y": np.repeat([1.0, 2, 9], 5)})
+    _, (ax,) = plots.panels(1, 1, 3, 3)
+    plots.curves(ax, rows.assign(y=rows["y"].mask(rows["x"] == 3)), "x", "y")
+    assert [line.get_xydata().tolist() for line in ax.lines] == [[[1, 2], [2, 2]], [[4, 2], [5, 2]]]
+    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {1, 9}
+
+
+def test_a_users_tolerance_has_its_line_and_overprints_no_label():
+    _, (ax,) = plots.panels(1, 1, 3, 3)
+    plots.error_axis(ax, [0.01, 0.012])
+    assert (sorted(ax.get_yticks()), len(ax.lines)) == ([0, 0.001, 0.012, 0.1, 1], 2)
 
 
 def test_a_dead_run_that_a_seed_replaced_is_in_no_picture_and_no_mean(store):
@@ -263,8 +282,14 @@ def test_a_name_means_the_same_in_every_frame_and_a_searched_witness_is_shown_fi
     assert again.witnessed["witness"].tolist()[1] == search.key
 
 
-def test_a_cell_whose_trials_all_count_as_one_has_its_bound_without_a_search(store):
-    cells = play(
-        bound(store, guesses=[0.1, 0.2]), lambda run: made_up(run, 3 if run.random_labels < 200 else None)
-    ).cells
-    assert cells["bound"].fillna(0).tolist() == [1.1, 0]
+def test_a_cell_with_a_witness_has_its_bound_without_a_search(store):
+    def outcome(run):
+        return made_up(run, 3 if run.random_labels <= 100 * (1 + run.split) else None)
+
+    cells = play(bound(store, guesses=[0.1, 0.2, 0.3]), outcome).cells
+    assert [as_text(each) for each in linked(cells, "here")["bound"]] == ["1.1", "≥ 0.7", ""]
+
+
+def test_a_search_has_a_column_for_each_setting_that_affects_it(store):
+    searches = play(Searches([settings(train_size=1000, guesses=[0.1], search_epochs=1)], store), made_up).searches
+    assert searches.loc[0, ["architecture", "width", "train_size", "epsilon"]].tolist() == ["mlp", 8, 1000, 0.005]

@@ -21,6 +21,7 @@ from effdepth.claims.verdicts import claims
 from effdepth.data.standard import read_sample
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.profiles import Profile
+from effdepth.notebook import header
 from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import Executed
 from effdepth.publish.comparing import seals, shows_its_parameters
@@ -166,7 +167,7 @@ def test_verify_names_each_altered_file(out, effdepth):
 
 
 def test_verify_notices_a_digit_changed_in_any_output(out, effdepth):
-    for notebook_id in ("fig13", "summary_findings"):
+    for notebook_id in ("fig13", "summary_verdicts"):
         notebook, changed = nbformat.read(path_of(out, notebook_id), 4), set()
         for number, cell in enumerate(notebook.cells, 1):
             for data in (output.data for output in cell.get("outputs", ())):
@@ -297,12 +298,12 @@ def test_own_data_with_a_hostile_name_and_runs_that_all_diverge(effdepth):
     assert str(Path.cwd()) not in path_of(Path("out"), "table1").read_text()
     effdepth("run", "table2", *PROFILE, *pairs(dataset=name, batch_size=12))
     assert effdepth("report", *PROFILE)[::2] == (0, "")
-    for each in ("table2_bound_by_guess", "runs/table2_bound_by_guess", "summary_findings"):
+    for each in ("table2_bound_by_guess", "runs/table2_bound_by_guess", "summary_verdicts"):
         assert name in page(each).text
         assert not page(each).select("i")
     assert "--retrain -p dataset PATH" in page("runs/table2_bound_by_guess").text
     table = page("table2_bound_by_guess")
-    links = [link["href"] for link in table.select('td a[href*="top-layer"]')]
+    links = [link["href"] for link in table.select('td a[href*="-p-0"]')]
     assert links and all(name in table.find(id=link.partition("#")[2]).h3.text for link in links)
     with pytest.raises(EffdepthError, match="Every run of fig01 diverged"):
         effdepth("run", "fig01", *PROFILE, "-p", "learning_rate", "1e30")
@@ -377,3 +378,10 @@ def test_no_command_runs_a_file_of_the_working_folder_or_writes_to_ipythons_hist
     assert not (original.parent / "it ran").exists()
     assert (original.parent / "own/profile_default").is_dir()
     assert not list(original.parent.glob("own/**/history.sqlite"))
+
+
+def test_a_changed_figure_gets_its_tolerance_and_says_what_is_left_out_and_what_follows(out, effdepth):
+    _, printed, _ = effdepth("run", "fig2", *PROFILE, "-p", "epsilon", "0.012")
+    assert "mean at ε = 0.012" in Executed.read(path_of(out, "fig02")).frame("depths_by_epsilon")
+    assert nbformat.read(path_of(out, "fig02"), 4).cells[0].source.endswith(header.LEFT_OUT)
+    assert re.search(r"not run +depth-independent: ", printed)

@@ -128,13 +128,13 @@ def test_every_parameter_is_documented():
 
 def test_the_readmes_results_are_what_the_records_give():
     text = PAGES[0].read_text()
-    assert re.findall(r"<!-- generated: (\w+)", text) == ["conclusion", "tally", "limits"]
+    assert re.findall(r"<!-- generated: (\w+)", text) == ["conclusion", "answers", "limits"]
     assert readme.filled(text) == text, "Run: make land"
 
 
 def test_an_edited_readme_is_noticed(monkeypatch):
     monkeypatch.setattr(readme, "PATH", Path("README.md"))
-    readme.PATH.write_text(re.sub(r"(generated: tally -->\D*)\d", r"\g<1>0", PAGES[0].read_text()))
+    readme.PATH.write_text(re.sub(r"(generated: answers -->\D*)\d", r"\g<1>0", PAGES[0].read_text()))
     assert "disagrees with the records" in readme.problems()[0]
 
 

@@ -15,6 +15,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 import effdepth
 from effdepth import __version__
 from effdepth.claims.verdicts import claims
+from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.notebook.scraps import Executed
 from effdepth.store.runs import Store
 
@@ -100,16 +101,16 @@ def test_the_index_opens_with_the_conclusion_and_its_picture(reader):
     reader.open("index")
     assert reader.driver.execute_script("return innerWidth") == reader.width
     summary = Executed.read(ROOT / "notebooks/executed/cpu/summary_findings.ipynb")
-    assert reader.sees("//article//strong").text == summary.view("conclusion", "text/markdown").split("**")[1]
+    assert reader.sees("//article//strong").text == summary.scraps["conclusion"].data["text"].split("**")[1]
     assert reader.sees("//article//img").get_property("naturalWidth") > 500
-    assert summary.view("tally", "text/markdown") in reader.find("//article").text
+    assert len(reader.driver.find_elements(By.XPATH, "//article//h2[contains(., '?')]")) == 5
 
 
 def test_a_cell_of_table_two_leads_to_its_trials_and_their_runs(reader):
     cell = Executed.read(ROOT / f"notebooks/executed/cpu/{TABLE_2}.ipynb").frame("cells").iloc[2]
     reader.open(TABLE_2)
     reader.click(f"//table[.//th[.='printed']]//a[.='{cell['bound']:g}']")
-    section = f"//section[h3[starts-with(., '{cell['setting']}, p = {cell['guess']:g},')]]"
+    section = f"//section[h3[starts-with(., '{cell['setting']}, p = {cell['guess']:g}')]]"
     reader.sees(f"{section}/h3")
     assert len(reader.driver.find_elements(By.XPATH, f"{section}//tbody/tr")) == cell["trials"]
     witness, clean, attempt = (reader.find(f"({section}//a[contains(@class, 'key')])[{at}]").text for at in (1, 2, 3))
@@ -131,12 +132,13 @@ def test_a_cell_of_table_two_leads_to_its_trials_and_their_runs(reader):
 def test_a_claim_leads_to_its_rule_and_its_verdicts_and_then_to_the_code(reader):
     statement = claims()["bound-non-vacuous"]["statement"]
     section = f"//section[h3[starts-with(., '{statement}')]]"
-    reader.open("index")
+    reader.open("summary_verdicts")
     reader.click(f"//article//a[.='{statement}']")
     reader.sees(f"{section}/p[starts-with(., 'The rule:')]")
     assert "MNIST" in reader.sees(f"{section}//li[.//strong[.='fails']]").text
     reader.click(f"{section}//a[.='Table 2']")
     reader.sees(f"{section}/p[starts-with(., 'The rule bound-non-vacuous')]")
+    reader.click('//summary[contains(., "Show the rule\'s code")]')
     assert "def bound_non_vacuous" in reader.find("//article").text
 
 
@@ -151,9 +153,9 @@ def test_table_two_has_p_and_the_printed_and_measured_values_on_one_screen(reade
 
 def test_a_tap_gives_a_plot_its_full_size(reader):
     reader.open("fig13_mlp_fashion_ncc")
-    picture = reader.find("//article//img")
+    picture = reader.find("(//article//img)[2]")
     assert picture.rect["width"] < min(reader.width, picture.get_property("naturalWidth"))
-    reader.click("//article//img")
+    reader.click("(//article//img)[2]")
     assert picture.rect["width"] == picture.get_property("naturalWidth")
 
 
@@ -182,7 +184,7 @@ def test_search_finds_any_run_by_its_key(browser, site):
     assert [key for key in effdepth.runs()["key"] if key not in index] == []
     key = effdepth.runs("stress_test")["key"].iloc[-1]
     browser.get(f"{(site / 'search.html').as_uri()}?q={key}")
-    reader.click(f"//ul[@class='search']//a[contains(@href, '#{key}')]")
+    reader.click("//ul[@class='search']/li[1]/a")
     reader.sees(f"//section[@id='{key}']/h2")
 
 
@@ -192,6 +194,54 @@ def test_a_value_of_the_other_tables_leads_to_its_runs(browser, site, page):
     reader.click("//table[.//th[.='printed']]//a[.='1.1']")
     reader.sees("//section[h3[contains(., 'MNIST, CONV-')]]/h3")
     reader.find("//section[h3[contains(., 'MNIST, CONV-')]]//a[contains(@class, 'key')]")
+
+
+def words(browser, site, page):
+    """Those that a reader sees: in all, and before the first picture or table."""
+    browser.get((site / f"{page}.html").as_uri())
+    script = """const article = document.querySelector('article'), whole = article.innerText;
+        article.querySelector('img, table').before(' FIRST-RESULT ');
+        return [whole, article.innerText.split('FIRST-RESULT')[0]]"""
+    return [each.split() for each in browser.execute_script(script)]
+
+
+def test_each_item_of_the_paper_opens_with_its_result(browser, site):
+    for notebook in (each for each in NOTEBOOKS.values() if each.is_papers):
+        _, opening = words(browser, site, notebook.name)
+        assert re.search("The paper .* We found .* This is ", " ".join(opening)), notebook.id
+        assert len(opening) <= 250, notebook.id
+
+
+@pytest.mark.parametrize(("page", "most"), [("summary_findings", 2000), (TABLE_2, 5000)])
+def test_the_main_pages_stay_short(browser, site, page, most):
+    assert len(words(browser, site, page)[0]) <= most
+
+
+def test_a_norm_bound_leads_to_its_runs_whose_pages_show_it(browser, site):
+    (reader := Reader(browser, site, WIDTHS[1])).open("table1_bounds_by_depth")
+    link = "(//table[.//th[.='Frobenius']])[1]//tr[td[.='CONV-12-50']]//a[contains(@href, 'norm-bounds-of')]"
+    value = reader.find(link).text
+    reader.click(link)
+    reader.click("//section[h3[starts-with(., 'Norm bounds of MNIST, CONV-12-50')]]//a[contains(@class, 'key')]")
+    assert f"L1,∞ {value}" in reader.find("//div[@class='runs']/section").text
+
+
+def test_a_list_of_runs_tells_its_rows_apart_and_ends_with_the_dead(site):
+    rows = BeautifulSoup((site / "runs" / f"{TABLE_2}.html").read_text(), "html.parser").select(".all > table > tr")
+    described = [tuple(cell.text for cell in row("td") if not cell.a) for row in rows]
+    are_dead = ["dead" in row.get("class", ()) for row in rows]
+    assert len(set(described)) == len(rows)
+    assert (are_dead, any(are_dead)) == (sorted(are_dead), True)
+
+
+@pytest.mark.parametrize(
+    ("page", "heading"), [("fig09_mlp_cifar10_ncc", "d(0.005)"), ("table1_bounds_by_depth", "Frobenius")]
+)
+def test_the_network_stays_in_sight_while_a_table_is_scrolled(browser, site, page, heading):
+    (reader := Reader(browser, site, WIDTHS[0])).open(page)
+    table = f"(//table[.//th[.='{heading}']])[1]"
+    reader.click(f"{table}//th[last()]")
+    assert reader.sees(f"{table}//th[1]").text == "network"
 
 
 def test_every_page_fits_and_shows_the_links_to_the_paper_and_the_rest(browser, site):

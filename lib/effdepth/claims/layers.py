@@ -6,9 +6,8 @@ d(ε) is the effective depth that the joined errors give.
 import numpy as np
 import pandas as pd
 
-from effdepth.claims import seeds
 from effdepth.claims.ruling import Ruling, all_of, compare, needs
-from effdepth.claims.seeds import joined
+from effdepth.claims.seeds import effective_depths, joined
 from effdepth.probes.depth import separates
 from effdepth.wording import listed
 
@@ -24,7 +23,7 @@ def _errors(layers: pd.DataFrame, by: str) -> pd.DataFrame:
 
 def _depths(final: pd.DataFrame, by: str, epsilon: float, beyond: int = 0) -> pd.Series:
     """A network that never separates counts as L + `beyond`."""
-    return seeds.depths(final, epsilon, by).fillna(final.groupby(by)["depth"].max() + beyond)
+    return effective_depths(final, epsilon, by).fillna(final.groupby(by)["depth"].max() + beyond)
 
 
 def _spearman(values: pd.Series) -> float:

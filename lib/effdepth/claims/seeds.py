@@ -20,8 +20,8 @@ def joined(layers: pd.DataFrame, by_epoch: bool = False) -> pd.DataFrame:
     return rows.drop(columns=["key", "seed", "effective_depth", "other_point_depth"])
 
 
-def depths(final: pd.DataFrame, epsilon: float, by: str | list[str]) -> pd.Series:
+def effective_depths(final: pd.DataFrame, epsilon: float, by: str | list[str]) -> pd.Series:
     """The effective depth that the joined errors give, for each value of `by`. NaN where no layer separates."""
-    rows = joined(final)
+    rows = joined(final, by_epoch="epoch" in by)
     within = separates(rows["ncc_train_error"], rows["leave_one_out_error"], epsilon)
     return rows.assign(layer=rows["layer"].where(within)).groupby(by)["layer"].min()

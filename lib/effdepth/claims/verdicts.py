@@ -22,7 +22,7 @@ _OF_A_NETWORK = ("setting", "data", "network", "grade")
 
 @cache
 def claims() -> dict[str, dict[str, Any]]:
-    """The paper's claims, by id. A rule of any other name gives verdicts, and no answer."""
+    """The claims, by id. A rule of any other name gives verdicts, and no answer."""
     return yaml.safe_load((BUNDLED / "parameters" / "claims.yaml").read_text(encoding="utf-8"))
 
 

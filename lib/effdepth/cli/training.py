@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
@@ -17,7 +17,7 @@ from effdepth.engine.train import Resources, open_workers, train_listed, train_m
 from effdepth.engine.train import plan as make_plan
 from effdepth.engine.workers import cores
 from effdepth.errors import EffdepthError
-from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
 from effdepth.experiments.experiment import Experiment
 from effdepth.experiments.frames import is_dead
 from effdepth.experiments.listing import distances
@@ -138,6 +138,20 @@ def train(retrain: bool, yes: bool, keys: tuple[str, ...], minutes: float | None
     return _conclude(trained, facts, request, retrain)
 
 
+def _print_new_answers(notebooks: Sequence[Notebook], request: Request) -> None:
+    from effdepth.publish.answering import answers_with
+
+    try:
+        found = answers_with(notebooks, request.profile, request.folders)
+    except EffdepthError as error:  # another notebook's copy can't be read, which takes nothing from this result
+        click.echo(f"The answers are not shown: {error}", err=True)
+        return
+    for each in found.itertuples():
+        click.echo(f"{each.answer:9}  {each.claim}: {each.statement}")
+    if len(found):
+        click.echo("These answers join this result with the other notebooks'. Its page has its own verdicts.")
+
+
 def _has_a_part_to_show(experiment: Experiment) -> bool:
     return experiment.can_be_partial and len(experiment.unfinished(experiment.store.find)) < len(experiment.needed())
 
@@ -185,3 +199,5 @@ def run(retrain: bool, yes: bool, minutes: float, recorded_only: bool, **asked: 
         execute_all(batch, profile, request.folders, request.resources.jobs or min(cores(), 8), **is_partial)
     if (summary := NOTEBOOKS["summary_findings"]) in request.notebooks:
         click.echo(f"The summary is {executed_folder(request.folders.out, profile.name) / summary.source.name}")
+    elif any(each.names - {"device"} for each in overrides) and not profile.is_demonstration:
+        _print_new_answers(notebooks, request)

@@ -28,9 +28,8 @@ CELL = ["setting", "dataset", "family", "network", "depth", "guess", "reading", 
 def cells_of(trials: pd.DataFrame) -> pd.DataFrame:
     """A row for each cell. F₀ is `protocol_ones` of the `attempted` trials, and F is `ones` of all `trials`.
 
-    `protocol` is F₀ + p. `bound` is F + p, once every trial that still counts as 0 has been searched.
+    `protocol` is F₀ + p. `bound` is F + p, unless the cell was not searched and has no witness either.
     """
-    trials = trials.assign(is_settled=trials["searched"] | trials["indicator"])
     cells = trials.groupby(CELL, sort=False, as_index=False).agg(
         F0=("protocol", "mean"),
         protocol_ones=("protocol", "sum"),
@@ -40,7 +39,6 @@ def cells_of(trials: pd.DataFrame) -> pd.DataFrame:
         trials=("indicator", "size"),
         splits=("split", "nunique"),
         searched=("searched", "all"),
-        is_settled=("is_settled", "all"),
         never_separate=("blocks", lambda blocks: blocks.isna().sum()),
         test_error=("test_error", "mean"),
         holdout_limit=("holdout_limit", "max"),
@@ -48,7 +46,7 @@ def cells_of(trials: pd.DataFrame) -> pd.DataFrame:
         delta2=("delta2", "first"),
     )
     cells["protocol"] = cells["F0"].astype(float) + cells["guess"]
-    return cells.assign(bound=(cells["F"] + cells["guess"]).where(cells.pop("is_settled")))
+    return cells.assign(bound=(cells["F"] + cells["guess"]).where(cells["searched"] | (cells["ones"] > 0)))
 
 
 class Bound(BoundRuns):
@@ -115,12 +113,13 @@ class Bound(BoundRuns):
         """The key of a recorded network that separates the trial's set within `blocks`.
 
         One that a search found comes first, since only those have weights that anyone can check.
+        Among those, the one with the fewest blocks does.
         """
         own = trial.search(blocks)
         asked = [own] if self._search(trial) else []
         asked += [spec for spec in self._play(trial)[0] if spec.measure_on == "plain"] if trial.is_attempted else []
         records = (*map(self.record, asked), *self._on_same_set(own))
-        for record in sorted(records, key=lambda record: not record.is_witness):
+        for record in sorted(records, key=lambda record: (not record.is_witness, record.spec.depth)):
             if _fewest_errors(record, blocks) <= (own.allowed_errors or 0):
                 return record.key
         return None

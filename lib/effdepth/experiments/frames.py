@@ -86,7 +86,8 @@ def run_row(
     row |= setting.columns if setting else {}
     row |= settings_of(spec) | {"key": spec.key, "network": spec.network, "images": spec.images}
     row |= {"noise": spec.random_labels / spec.train_size if noise is None else noise}
-    row |= {"grade": "no grade", "recipe": None} if spec.is_search else {}
+    row |= {"grade": "no grade"} if spec.is_search else {}
+    row |= {"recipe": None} if spec.is_search or spec.rival else {}
     status = _status(record, facts)
     row |= {"status": status, "fits": status == "fits", "dead": status in ("dead", "diverged")}
     row |= {"diverged": status == "diverged"} | dict.fromkeys([*NUMBERS, *measured_names()])

@@ -37,12 +37,18 @@ def run_rows(experiment: Experiment) -> pd.DataFrame:
     return _listing(described(experiment), "setting")
 
 
+def in_reading_order(runs: pd.DataFrame) -> pd.DataFrame:
+    """The paper's networks before the stand-ins, and the dead runs last."""
+    places = 2 * runs["status"].isin(["dead", "diverged"]) + (runs["grade"] == "stand-in")
+    return runs.iloc[np.argsort(places.to_numpy(), kind="stable")]
+
+
 def short_rows(experiment: Experiment) -> pd.DataFrame:
     """What an executed notebook keeps of each run: which it is, the digest of its record, and how it was judged."""
     digests = {record.key: record.digest for record in experiment.records()}
     table = run_frame(row | {"digest": digests[row["key"]]} for row in described(experiment))
     columns = ["key", "digest", "data", "network", "split", "random_labels", "seed", "status", "grade", "epsilon"]
-    return table[[*columns, "effective_depth"]]
+    return table[[*columns, "effective_depth", "recipe"]]
 
 
 def all_run_rows(experiments: Mapping[str, Experiment], others: Iterable[Record] = ()) -> pd.DataFrame:

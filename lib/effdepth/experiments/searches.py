@@ -17,6 +17,8 @@ from effdepth.store.runs import Store
 COLUMNS = ["key", "dataset", "network", "guess", "split", "corruption", "images", "errors", "allowed", "found"]
 COLUMNS += ["all_wrong", "blocks", "epochs", "budget", "seconds", "data", "family", "setting", "status", "grade"]
 
+_OF_THE_SETTING = ["architecture", "width", "train_size", "epsilon", "guessing_error"]  # it has no recipe
+
 
 def search_rows(experiment: Experiment, runs: Iterable[Run]) -> pd.DataFrame:
     """A row for each search. `errors` is the fewest that it counted, in `epochs` of its `budget`."""
@@ -36,7 +38,7 @@ def search_rows(experiment: Experiment, runs: Iterable[Run]) -> pd.DataFrame:
         }
     kinds = {"errors": "Int64", "epochs": "Int64", "images": int, "blocks": int}
     kinds |= {"found": bool, "all_wrong": bool, "guess": float, "seconds": float}
-    return pd.DataFrame(rows.values(), columns=COLUMNS).astype(kinds)
+    return pd.DataFrame(rows.values(), columns=[*COLUMNS, *_OF_THE_SETTING]).astype(kinds)
 
 
 class Searches(Experiment):

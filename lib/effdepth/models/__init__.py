@@ -1,1 +1,1 @@
-"""The paper's networks, and the measurements that apply to any torch module."""
+"""The paper's networks, and a user's own architecture."""

@@ -1,1 +1,1 @@
-"""What runs inside the notebooks, and what executes, checks and publishes them."""
+"""What runs inside the notebooks: `Article`, and the pictures and tables that they share."""

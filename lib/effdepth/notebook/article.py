@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import pandas as pd
 import scrapbook
-from IPython.display import DisplayHandle, Image, Markdown, clear_output, display
+from IPython.display import Image, Markdown, clear_output, display
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
@@ -20,6 +20,7 @@ from effdepth.engine.train import Resources, train_missing
 from effdepth.errors import EffdepthError
 from effdepth.experiments import grades, listing
 from effdepth.experiments.catalogue import NOTEBOOKS
+from effdepth.experiments.experiment import Experiment
 from effdepth.experiments.profiles import paper_experiment
 from effdepth.files import STAGE_VARIABLE, Folders, figures_folder, write_together
 from effdepth.notebook import findings, header, markup
@@ -28,11 +29,13 @@ from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import glue_frame, glue_view
 from effdepth.notebook.style import render, unset_style
 from effdepth.store.runs import Store
+from effdepth.wording import listed
 
 # `effdepth verify` sets this to the digests of the records that the checked copy showed unasked, such as replicates.
 REPLAY_VARIABLE = "EFFDEPTH_REPLAY"
 PARTIAL_VARIABLE = "EFFDEPTH_PARTIAL"  # if it has a value, runs that are missing are left out instead of trained
-_RUNS_SHOWN = 24
+LEAD = "effdepth/lead"  # in the metadata of the output with which a page opens
+_RUNS_SHOWN = 12
 
 
 def show(*paragraphs: str) -> None:
@@ -59,10 +62,21 @@ def verdict_line(verdict: Any) -> str:
     return f"- **{verdict.outcome}**{escape(f'{subject}. {verdicts.evidence(verdict)}')}"
 
 
+def _verdict_lines(given: pd.DataFrame) -> str:
+    """Verdicts that lack a number for the same reason share a line."""
+    has_number = given["number"].notna()
+    lines = [verdict_line(each) for each in given[has_number].itertuples()]
+    for _, own in given[~has_number].groupby(["outcome", "note"], sort=False):
+        subjects = "; ".join(own["subject"])
+        shared = own.assign(subject=subjects, grade=listed(own["grade"]), repeats="") if len(own) > 1 else own
+        lines.append(verdict_line(next(shared.itertuples())))
+    return "\n".join(lines)
+
+
 class Article:
     """Shows a notebook's figures, tables and verdicts, saves them, and glues them as scraps."""
 
-    def __init__(self, notebook_id: str, namespace: Mapping[str, Any], verdicts_first: bool = True) -> None:
+    def __init__(self, notebook_id: str, namespace: Mapping[str, Any]) -> None:
         """Check the parameters in `namespace`, which is the notebook's globals."""
         self._notebook, self._folders = NOTEBOOKS[notebook_id], Folders.find()
         self._profile, overrides = read_parameters(self._notebook, namespace)
@@ -83,14 +97,7 @@ class Article:
         self._verdicts, self._digest = [verdicts.not_run([], "")], hashlib.sha256()
         self._saved, self._linked = self._places()
         plt.style.use(unset_style())
-        self._lead: DisplayHandle | None = None
-        if verdicts_first:
-            self.verdicts_in_short()
-
-    def verdicts_in_short(self) -> None:
-        """Keep this place for a list of the verdicts, which `close` fills in."""
-        lead = header.DEMONSTRATION if self._profile.is_demonstration else "This page gives no verdict on a claim."
-        self._lead = display(Markdown(lead), display_id=True)
+        self._others: dict[str, Experiment] = {}
 
     def experiment(self) -> Any:
         """The notebook's experiment, with every run in hand. Those that are missing are trained first."""
@@ -104,17 +111,22 @@ class Article:
             self.other("delta2")  # which supplies α and δ²
         self._about["scale"] = header.scale_line(self._experiment)
         name = f"Profile **{escape(self._profile.name)}**{', with changes' * self._about['is_customised']}."
-        show(name, *header.paragraphs(self._experiment))
+        if not self._is_shipped:
+            notes = header.DEMONSTRATION * self._profile.is_demonstration, header.not_recorded(self._experiment)
+            show(name, *map(escape, self._experiment.accounts), *notes)
         return self._experiment
 
     def other(self, notebook_id: str) -> Any:
         """Another notebook's experiment in this profile, if all its runs are in hand. Nothing is trained for it."""
+        if notebook_id in self._others:
+            return self._others[notebook_id]
         if (notebook := NOTEBOOKS[notebook_id]) not in self._profile.notebooks():
             return None
         experiment = self._profile.experiment(notebook, self._experiment.store)
         if experiment.missing():
             return None
-        self._about["others"] = sorted({*self._about["others"], notebook_id})
+        self._others[notebook_id] = experiment
+        self._about["others"] = sorted(self._others)
         return experiment
 
     def _places(self) -> tuple[Path, Path]:
@@ -175,10 +187,21 @@ class Article:
 
         If `holds` fails, the text is marked as contradicted, and `effdepth verify` fails.
         """
-        if self._profile.name == "cpu" and not self._about["is_customised"]:
-            is_true = findings.is_borne_out(holds)
-            self._about["findings" if is_true else "contradicted"].append(text)
-            show(text if is_true else findings.contradicted(text))
+        if self._is_shipped:
+            show(self._checked(text, holds))
+
+    def found(self, text: str, holds: Callable[[], object]) -> None:
+        """As `shipped`, for the result with which a page opens. `effdepth run` moves it up, under the title."""
+        display(Markdown(self._checked(text, holds) if self._is_shipped else header.LEFT_OUT), metadata={LEAD: True})
+
+    @property
+    def _is_shipped(self) -> bool:
+        return self._profile.name == "cpu" and not self._about["is_customised"]
+
+    def _checked(self, text: str, holds: Callable[[], object]) -> str:
+        is_true = findings.is_borne_out(holds)
+        self._about["findings" if is_true else "contradicted"].append(text)
+        return text if is_true else findings.contradicted(text)
 
     def judge(self, frame: pd.DataFrame, rule: verdicts.Rule, by: Sequence[str] = ("setting",)) -> None:
         """Show a rule, and its verdict on each group of `frame`. A demonstration gives none."""
@@ -191,17 +214,19 @@ class Article:
         self._verdicts.append(given.assign(paper_runs=given["dataset"].map(counts).fillna(counts.iloc[0])))
         claim = verdicts.claim_of(rule)
         statement = verdicts.statement(claim)
-        source = "" if rule.__module__ == "__main__" else f"```python\n{inspect.getsource(rule)}```"
         self._about["rules"][claim] = words = inspect.getdoc(rule) or ""
-        lines = "\n".join(map(verdict_line, given.itertuples()))
-        show(f"### {escape(statement)}", f"The rule `{claim}`: {escape(words)}", source, lines)
+        show(f"### {escape(statement)}", f"The rule `{claim}`: {escape(words)}", _verdict_lines(given))
+        if rule.__module__ != "__main__":  # the notebook's own are in its cells
+            show(f"```python\n{inspect.getsource(rule)}```")
 
     def close(self) -> None:
         """Show the runs behind the results, and glue the verdicts and what the summaries need to know."""
         experiment, runs = self._experiment, listing.run_rows(self._experiment)
-        origin = f"{escape(header.provenance(experiment))} `effdepth train --key KEY --retrain` repeats one."
+        provenance = header.provenance(experiment, list(self._others.values()))
+        origin = f"{escape(provenance)} `effdepth train --key KEY --retrain` repeats one."
+        show(*header.after_the_results(experiment), header.not_recorded(experiment) * self._is_shipped)
         show(header.how_it_differs(self._notebook, experiment, self._paper), origin)
-        first = runs.sort_values("grade", key=lambda grade: grade == "stand-in", kind="stable").head(_RUNS_SHOWN)
+        first = listing.in_reading_order(runs).head(_RUNS_SHOWN)
         first = first[["key", "setting", *first.columns[2:8], "split", "status"]]
         self._write_table(f"{self._notebook.id}_runs", runs, f"{len(first)} of {len(runs):,} runs.", first, "none")
         if pairs := [(experiment.record(again.spec), again) for again in experiment.replicates()]:
@@ -210,8 +235,7 @@ class Article:
         given = pd.concat(self._verdicts[1:] or self._verdicts, ignore_index=True).assign(notebook=self._notebook.id)
         glue_frame("verdicts", given[verdicts.COLUMNS].astype({"runs": int, "paper_runs": int}))
         glue_frame("runs", listing.short_rows(experiment))
-        if len(given) and self._lead:
-            self._lead.update(Markdown(header.in_short(self._notebook, given)))
+        self._about["scale"] += " It also draws on the runs of other notebooks." * bool(self._others)
         self._about |= {
             "grade": grades.best(each.grade for each in experiment.settings),
             "minutes": header.minutes(experiment),

@@ -10,8 +10,8 @@ from effdepth.experiments.bound import CELL
 from effdepth.experiments.published import as_printed
 from effdepth.notebook.markup import Link, escape, to_markdown
 from effdepth.spec import at_any_depth
-from effdepth.wording import counted
 
+_WITHOUT_DEPTH = "Trials without a clean depth"
 _BESIDE_PRINTED = ["dataset", "network", "guess", "printed", "protocol", "bound", "trials", "attempted"]
 _BESIDE_PRINTED += ["never_separate", "printed_error", "test_error", "holdout_limit", "grade", "measured_on", "setting"]
 
@@ -30,17 +30,23 @@ def beside_printed(cells: pd.DataFrame, printed: pd.DataFrame) -> pd.DataFrame:
 
 
 def _heading(setting: str, network: str, guess: float, reading: str = "top-layer") -> str:
-    return f"{setting.replace(at_any_depth(network), network)}, p = {guess:g}, {reading}"
+    name = f"{setting.replace(at_any_depth(network), network)}, p = {guess:g}"
+    return name if reading == "top-layer" else f"{name}, {reading}"
 
 
 def linked(cells: pd.DataFrame, notebook: str) -> pd.DataFrame:
-    """`cells`, with each measured value as a link to its trials in that notebook."""
+    """`cells`, with each measured value as a link to its trials in that notebook.
+
+    A bound is marked as a least value if some of its trials count as 0 without having been searched.
+    """
     shown = cells.astype({"protocol": object, "bound": object})
     for name in ("protocol", "bound"):
         for index, row in cells.dropna(subset=name).iterrows():
             network, reading = row.get("measured_on", row["network"]), row.get("reading", "top-layer")
-            heading = _heading(row["setting"], network, row["guess"], reading)
-            shown.loc[index, name] = Link(f"{row[name]:.4g}", notebook, heading)
+            has_depth = row["never_separate"] < row["trials"]
+            heading = _heading(row["setting"], network, row["guess"], reading) if has_depth else _WITHOUT_DEPTH
+            is_open = name == "bound" and not row.get("searched", True) and row["ones"] < row["trials"]
+            shown.loc[index, name] = Link(f"{'≥ ' * is_open}{row[name]:.4g}", notebook, heading)
     return shown
 
 
@@ -55,19 +61,28 @@ def _network(row: Any) -> str:
 
 
 def for_reading(table: pd.DataFrame, notebook: str) -> pd.DataFrame:
-    """A view of `beside_printed`. One column names the network, so that a narrow screen has room for the values."""
+    """A view of `beside_printed`: the bounds alone. One column names the network, so that a phone has room."""
     shown = linked(table, notebook).assign(network=[_network(row) for row in table.itertuples()])
-    return shown.drop(columns=["dataset", "never_separate", "measured_on", "setting"])
+    return shown[["network", "guess", "printed", "bound", "protocol", "trials", "grade"]]
+
+
+def errors(table: pd.DataFrame) -> pd.DataFrame:
+    """From `beside_printed`: each measured network's test error, beside the printed one."""
+    rows = table.dropna(subset="trials").drop_duplicates(["dataset", "network", "measured_on"])
+    rows = rows.assign(network=[_network(row) for row in rows.itertuples()])
+    return rows[["network", "printed_error", "test_error", "holdout_limit"]]
 
 
 def trial_sections(trials: pd.DataFrame) -> Iterator[str]:
     """In Markdown, for each cell: a heading to which its values link, and its trials with the keys of their runs."""
     names = {"least_error": "SGD's error", "keys": "clean networks", "attempt_keys": "SGD's attempts"}
-    for (setting, _, _, network, _, guess, reading, grade), own in trials.groupby(CELL, sort=False):
+    has_depth = trials.groupby(CELL)["blocks"].transform("count") > 0
+    for (setting, _, _, network, _, guess, reading, _), own in trials[has_depth].groupby(CELL, sort=False):
         shown = own[["split", "corruption", "blocks", "indicator", "least_error", "witness", "keys", "attempt_keys"]]
+        shown = shown.dropna(axis="columns", how="all").astype({"indicator": int})
         yield f"### {escape(_heading(setting, network, guess, reading))}"
-        yield (
-            f"The indicator is 1 in {own['indicator'].sum()} of {counted(len(own), 'trial')}. "
-            f"SGD ran on {own['protocol'].count()} of them. ε is {own['epsilon'].iloc[0]:g}. Grade: {grade}."
-        )
-        yield to_markdown(shown.astype({"indicator": int}).rename(columns=names), "–")
+        yield to_markdown(shown.rename(columns=names), "–")
+    if not has_depth.all():
+        yield f"### {_WITHOUT_DEPTH}"
+        yield "These clean networks don't fit, or never separate. So each of their trials counts as 1, at every p."
+        yield to_markdown(trials.loc[~has_depth, ["setting", "split", "keys"]].drop_duplicates().rename(columns=names))

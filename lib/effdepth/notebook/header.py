@@ -1,23 +1,28 @@
 """Saying at what scale an experiment ran, from its parameters and records alone."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from effdepth.claims.verdicts import statement
 from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
 from effdepth.experiments.experiment import Experiment
+from effdepth.experiments.grades import worst
 from effdepth.experiments.listing import described
-from effdepth.experiments.parameters.schema import NAMES
+from effdepth.experiments.parameters.schema import NAMES, Settings
 from effdepth.experiments.setups import Setup
-from effdepth.notebook.markup import Link, escape, to_markdown
+from effdepth.notebook.markup import escape, to_markdown
 from effdepth.wording import counted, listed
 
 DEMONSTRATION = (
     "**This is a demonstration.** The quick profile is tuned to show the argument in minutes, "
     "with small networks and few repeats. It gives no verdict on the paper."
 )
+LEFT_OUT = (
+    "What we found is left out here, since it describes the runs that ship with the package, "
+    "and this page shows others."
+)
+_OF_A_RECIPE = {"optimizer", "learning_rate", "momentum", "warmup", "milestones", "decay", "weight_decay", "batch_size"}
 _GRADES = {
     "stand-in": "A stand-in has other data, networks or training than the paper's. It answers no claim.",
     "shortened": "Shortened means the paper's own network, data and training, stopped early.",
@@ -42,21 +47,44 @@ def _dead(experiment: Experiment) -> list[str]:
     return [*dict.fromkeys(row["key"] for row in described(experiment) if row["dead"])]
 
 
-def _scale(description: str, runs: int, dead: int, grade: str) -> str:
+def _recipe(setting: Setup) -> str:
+    values = setting.values
+    usual = Settings.of(values.model_dump(include={"dataset", "architecture", "width", "depths", "recipe"}))
+    name = "the paper's text" if values.recipe == "text" else "the authors' code"
+    if values.model_dump(include=_OF_A_RECIPE) != usual.model_dump(include=_OF_A_RECIPE):
+        return f"{name} with changes"
+    return f"{name} without augmentation" if values.augmentation == "none" != usual.augmentation else name
+
+
+def _training(experiment: Experiment, settings: Sequence[Setup]) -> str:
+    """The recipes and the seeds. A search and a rival method have neither."""
+    sentences = [f"Recipe: {'; '.join(dict.fromkeys(map(_recipe, settings)))}."] if "recipe" in experiment.names else []
+    if "seeds" in experiment.names:
+        fewest, *_, most = sorted([each.values.seeds for each in settings] * 2)
+        sentences.append(
+            "One seed." if most == 1 else f"{most} seeds." if fewest == most else f"{fewest} to {most} seeds."
+        )
+    return " ".join(sentences)
+
+
+def _scale(description: str, runs: int, dead: int, training: str, grade: str) -> str:
     of_which = f", of which {dead} dead" if dead else ""
-    return f"{description}, {counted(runs, 'run')}{of_which}. Grade: {grade}."
+    return " ".join(filter(None, [f"{description}, {counted(runs, 'run')}{of_which}.", training, f"Grade: {grade}."]))
 
 
 def scale_line(experiment: Experiment) -> str:
-    """Data, network, images, epochs, runs and grade, for captions and pictures."""
-    return _scale(experiment.description, len(experiment.records()), len(_dead(experiment)), _grade_words(experiment))
+    """Data, network, images, epochs, runs, recipe, seeds and grade, for captions and pictures."""
+    counts, training = (len(experiment.records()), len(_dead(experiment))), _training(experiment, experiment.settings)
+    return _scale(experiment.description, *counts, training, _grade_words(experiment))
 
 
 def setting_line(experiment: Experiment, label: str) -> str:
     """The same for a picture that shows the trained networks of one setting."""
-    setting = next(each for each in experiment.settings if each.label == label)
-    runs = experiment.runs[experiment.runs["setting"] == label]
-    return _scale(f"{label}: {experiment.extent([setting])}", len(runs), runs["dead"].sum(), setting.grade)
+    own = [each for each in experiment.settings if each.label == label]
+    runs, grade = experiment.runs[experiment.runs["setting"] == label], worst([each.grade for each in own])
+    return _scale(
+        f"{label}: {experiment.extent(own)}", len(runs), runs["dead"].sum(), _training(experiment, own), grade
+    )
 
 
 def _shown(setting: Setup, name: str) -> str:
@@ -85,14 +113,18 @@ def differences(experiment: Experiment, paper: Experiment) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setting", "here", "paper profile"])
 
 
-def paragraphs(experiment: Experiment) -> Iterator[str]:
-    """In Markdown: what was read, the scale, and the runs that are missing or dead."""
-    yield from map(escape, experiment.accounts)
+def not_recorded(experiment: Experiment) -> str:
+    """In Markdown: the runs that are left out, if there are any."""
+    if not (absent := list(dict.fromkeys(experiment.absent.values()))):
+        return ""
+    names = listed(absent[:12] + [f"{len(absent) - 12:,} more"] * (len(absent) > 12))
+    return f"**Not yet recorded,** and so not shown: {escape(names)}."
+
+
+def after_the_results(experiment: Experiment) -> Iterator[str]:
+    """In Markdown: the scale, what its grades mean, and the dead runs."""
     meanings = (words for grade, words in _GRADES.items() if grade in {each.grade for each in experiment.settings})
     yield " ".join(["**Scale.**", escape(scale_line(experiment)), *meanings])
-    if absent := list(dict.fromkeys(experiment.absent.values())):
-        names = listed(absent[:12] + [f"{len(absent) - 12:,} more"] * (len(absent) > 12))
-        yield f"**Not yet recorded,** and so not shown: {escape(names)}."
     if dead := _dead(experiment):
         keys = ", ".join(f"`{key}`" for key in dead[:20])
         yield f"**Dead runs** diverged or were no better than guessing, and count in no result: {keys}."
@@ -107,18 +139,6 @@ def how_it_differs(notebook: Notebook, experiment: Experiment, paper: Experiment
     return f"These settings differ from {whose}:\n\n{to_markdown(different)}"
 
 
-def in_short(notebook: Notebook, verdicts: pd.DataFrame) -> str:
-    """A line for each claim, which leads to its rule. Stand-ins are listed only where nothing else was judged."""
-    lines = ["**The verdicts, in short**\n"]
-    for claim, own in verdicts.groupby("claim", sort=False):
-        given = own[own["outcome"] != "not run"]
-        given = real if len(real := given[given["grade"] != "stand-in"]) else given
-        subjects = (given["subject"] + " (" + given["grade"] + ")").groupby(given["outcome"], sort=False)
-        outcomes = " ".join(f"**{outcome.capitalize()}** for {escape('; '.join(each))}." for outcome, each in subjects)
-        lines.append(f"- {Link(statement(claim), notebook.name, statement(claim))}. {outcomes or 'Not run.'}")
-    return "\n".join(lines)
-
-
 def minutes(experiment: Experiment) -> dict[str, float]:
     """What the runs took, on "core" and on "GPU"."""
     total: dict[str, float] = {}
@@ -128,13 +148,15 @@ def minutes(experiment: Experiment) -> dict[str, float]:
     return {unit: round(each, 1) for unit, each in total.items()}
 
 
-def provenance(experiment: Experiment) -> str:
+def provenance(experiment: Experiment, others: Sequence[Experiment]) -> str:
+    """`others` are the experiments of other notebooks that this one has read."""
     records = experiment.records()
     packaged = sum(experiment.store.is_packaged(record.key) for record in records)
     devices = listed(sorted(record.origin.device for record in records))
     took = listed(f"{each:,.1f} {unit}-minutes" for unit, each in minutes(experiment).items())
+    further = {spec.key for each in others for spec in each.specs()} - {record.key for record in records}
     return (
-        f"This notebook rests on {counted(len(records), 'run')}: {packaged:,} from the records that ship with the "
-        f"package, and {len(records) - packaged:,} from the local store. "
+        f"This notebook's parameters ask for {counted(len(records), 'run')}: {packaged:,} from the records that ship "
+        f"with the package, and {len(records) - packaged:,} from the local store. "
         f"Their training took {took} ({devices})."
-    )
+    ) + f" It also draws on other notebooks, which list {counted(len(further), 'further run')}." * bool(further)

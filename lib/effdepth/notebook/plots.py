@@ -3,14 +3,17 @@
 import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Colormap, Normalize
+from matplotlib.colors import Colormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 PROBES = {
@@ -20,6 +23,7 @@ PROBES = {
     "cdnv_test": "test CDNV",
 }
 _OWN_ERRORS = {"ncc_train_error": "train_error", "ncc_test_error": "test_error"}
+_MARK = "#d7191c"
 _FAR_ABOVE = 0.1  # if every error is above this, an axis that reached the tolerances would squeeze them into a band
 
 
@@ -61,7 +65,11 @@ def error_axis(ax: Axes, tolerances: Iterable[float] = ()) -> None:
     """A y axis for errors, logarithmic but for a short stretch that reaches 0, with a dotted line at each ε."""
     ax.set_yscale("symlog", linthresh=1e-3, linscale=0.4)
     ax.set_ylim(-1e-4, 1.15)
-    ticks = sorted({0, 0.001, 0.1, 1, *(tolerances := set(tolerances))} | (set() if len(tolerances) > 1 else {0.01}))
+    ticks, tolerances = [0.0], set(tolerances)
+    # Of two labels that would overprint, the earlier stays. A longer one is likelier to be the user's own.
+    for tick in [*sorted(tolerances, key=lambda each: -len(f"{each:g}")), 0.001, 0.01, 0.1, 1]:
+        if not any(tick / 1.9 < other < 1.9 * tick for other in ticks):
+            ticks.append(tick)
     ax.set_yticks(ticks, [f"{tick:g}" for tick in ticks], fontsize="small")
     ax.yaxis.set_minor_locator(NullLocator())
     for epsilon in tolerances:
@@ -86,8 +94,48 @@ def _probe_axis(ax: Axes, values: pd.DataFrame, probe: str, tolerances: Iterable
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
+def curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, hue: str | None = None, **look: Any) -> None:
+    """A line for each `hue`: the median over seeds, with their range as a band. It breaks where `y` is undefined."""
+    rows = rows[[x, y, *filter(None, [hue])]].sort_values(x, kind="stable")
+    line = rows[hue] if hue else np.zeros(len(rows))
+    is_gap = rows.groupby([line, x])[y].transform("count") == 0
+    for _, stretch in rows[~is_gap].groupby(is_gap.groupby(line).cumsum()):
+        marker = "o" if stretch[x].nunique() == 1 else ""  # a line through one point can't be seen
+        options = {"estimator": "median", "errorbar": ("pi", 100), "marker": marker, "mew": 0} | look
+        sns.lineplot(stretch, x=x, y=y, hue=hue, legend=False, ax=ax, **options)
+
+
+class LayerColours:
+    """Along one palette, on a logarithmic scale, since the early layers differ most. A marked layer is red."""
+
+    def __init__(self, layers: pd.DataFrame, palette: str | Colormap, marked: float | None = None) -> None:
+        self._deepest = layers["layer"].max()
+        self._scale = ScalarMappable(LogNorm(1, max(2, self._deepest)), palette)
+        self._marked = int(marked) if marked and marked <= self._deepest else None
+
+    def draw(self, ax: Axes, rows: pd.DataFrame, y: str, width: float = 1.2) -> None:
+        """A curve over the epochs for each layer."""
+        is_marked = rows["layer"] == self._marked
+        colours = {layer: tuple(self._scale.to_rgba(layer)) for layer in rows["layer"].unique()}
+        curves(ax, rows[~is_marked], "epoch", y, "layer", palette=colours, lw=width)
+        curves(ax, rows[is_marked], "epoch", y, color=_MARK, lw=1.7 * width)
+
+    def add_key(self, figure: Figure, axes: Sequence[Axes]) -> None:
+        label = f"layer (red: {self._marked})" if self._marked else "layer"
+        bar = figure.colorbar(self._scale, ax=axes, label=label, aspect=14, pad=0.01)
+        ticks = sorted({each for each in (1, 2, 3, 5, 12, 20, 50, 100) if each <= self._deepest} | {self._marked or 1})
+        bar.set_ticks(ticks, labels=list(map(str, ticks)))
+        bar.minorticks_off()
+        if self._marked:
+            bar.ax.axhline(self._marked, color=_MARK, lw=3)
+
+
 def over_epochs(
-    layers: pd.DataFrame, probes: Sequence[str], palette: str | Colormap, tolerances: Iterable[float] = ()
+    layers: pd.DataFrame,
+    probes: Sequence[str],
+    palette: str | Colormap,
+    tolerances: Iterable[float] = (),
+    marked: float | None = None,
 ) -> Figure:
     """A panel for each network and probe, with a curve for each layer. The network's own error is dashed.
 
@@ -96,38 +144,49 @@ def over_epochs(
     layers = without_replaced(layers)
     networks, tolerances = layers.groupby(titles(layers), sort=False), {*tolerances, *layers["epsilon"]}
     figure, axes = panels(len(networks) * len(probes), 4, 2.1, 2.2)
-    colours = ScalarMappable(Normalize(1, max(2, layers["layer"].max())), palette)
+    colours = LayerColours(layers, palette, marked)
     for number, (title, rows) in enumerate(networks):
         for ax, probe in zip(axes[number * len(probes) :], probes, strict=False):
-            curves = rows.groupby(["layer", "epoch"])[probe].mean()
-            for layer in rows["layer"].unique():
-                marker = "o" if curves[layer].count() == 1 else ""  # a line through one point can't be seen
-                ax.plot(curves[layer], color=colours.to_rgba(layer), marker=marker)
+            colours.draw(ax, rows, probe)
             own = [_OWN_ERRORS[probe]] if probe in _OWN_ERRORS else []
             for column in own:
-                ax.plot(rows.groupby("epoch")[column].mean(), "k--", lw=1)
+                curves(ax, rows[rows["layer"] == 1], "epoch", column, color="black", ls="--", lw=1)
             sharing = layers[layers["fits"]] if rows["fits"].all() else rows  # a failure would squeeze the others
             _probe_axis(ax, sharing[[probe, *own]], probe, tolerances)
             ax.set(title=title, xlabel="epoch", xlim=(0, 1.04 * rows["epoch"].max()))
             ax.locator_params("x", nbins=3, steps=[1, 2, 5, 10])
-    figure.colorbar(colours, ax=axes[:4], label="layer", ticks=MaxNLocator(6, integer=True), aspect=14, pad=0.01)
+    colours.add_key(figure, axes[:4])
     return figure
 
 
+def mark_layer(ax: Axes, layer: float | None, deepest: int) -> None:
+    """An x axis of layers, with a red line at one of them."""
+    ax.set_xlabel("layer")
+    ax.xaxis.set_major_locator(MaxNLocator(10, integer=True, steps=[1, 2, 4, 10]))
+    if layer and layer <= deepest:
+        ax.axvline(layer, color=_MARK, lw=1, zorder=1)
+
+
 def by_layer(
-    final: pd.DataFrame, probes: Sequence[str], palette: str | Colormap, tolerances: Iterable[float] = ()
+    final: pd.DataFrame,
+    probes: Sequence[str],
+    palette: str | Colormap,
+    tolerances: Iterable[float] = (),
+    marked: float | None = None,
 ) -> Figure:
     """A panel for each probe, with a line for each network that runs over its layers."""
     final = without_replaced(final)
-    networks, tolerances = final.groupby(titles(final), sort=False), {*tolerances, *final["epsilon"]}
-    figure, axes = panels(len(probes), 2, 3 + 2.5 / len(probes), 3.6)
-    colours = plt.get_cmap(palette)(np.linspace(0, 0.92, len(networks)))  # the very lightest is hard to see
+    final, tolerances = final.assign(title=titles(final)), {*tolerances, *final["epsilon"]}
+    figure, axes = panels(len(probes), 2, 3 + 2.5 / len(probes), 3.4)
+    names = final["title"].unique()
+    shades = plt.get_cmap(palette)(np.linspace(0, 0.92, len(names)))  # the very lightest is hard to see
+    colours = dict(zip(names, map(tuple, shades), strict=True))
     for ax, probe in zip(axes, probes, strict=True):
-        for number, (title, rows) in enumerate(networks):
-            ax.plot(rows.groupby("layer")[probe].mean(), "o-", color=colours[number], label=title)
+        curves(ax, final, "layer", probe, "title", palette=colours, marker="o")
         _probe_axis(ax, final[[probe]], probe, tolerances)
-        ax.set_xlabel("layer")
-    figure.legend(handles=axes[0].lines[: len(networks)], loc="outside right center", fontsize="small")
+        mark_layer(ax, marked, final["layer"].max())
+    keys = [Line2D([], [], marker="o", color=colour, label=name) for name, colour in colours.items()]
+    figure.legend(handles=keys, loc="outside right center", fontsize="small")
     return figure
 
 

@@ -22,7 +22,7 @@ _MEASURED = (*(column for column, _, _ in _CURVES), "cdnv_train", "cdnv_test", "
 
 
 def _networks(probes: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The rows of each network, by a name. They are never averaged, since a mean may reach ε where none does."""
+    """The rows of each network, by a name. They are never averaged, since a mean could hide that one reaches ε."""
     places = [name for name in ("epoch", "layer") if name in probes]
     if not probes.duplicated(places).any() and ("key" not in probes or probes["key"].nunique() == 1):
         return {"": probes}

@@ -1,16 +1,16 @@
-"""The kinds of table that several figures have. Each takes frames, and returns one."""
+"""The kinds of table that several figures have. Each takes frames."""
 
 from collections.abc import Iterable
 
 import pandas as pd
 
-from effdepth.claims.seeds import joined
+from effdepth.claims.seeds import effective_depths, joined
 from effdepth.experiments.published import published
 from effdepth.probes.depth import depths_at
 
 
 def _naming(runs: pd.DataFrame) -> list[str]:
-    return ["setting", "network", *["noise"] * bool(runs["noise"].any()), "seed", "grade", "status", "train_error"]
+    return ["network", *["noise"] * bool(runs["noise"].any()), "seed", "setting", "grade", "status", "train_error"]
 
 
 def depths(runs: pd.DataFrame, final: pd.DataFrame, tolerances: Iterable[float]) -> pd.DataFrame:
@@ -19,6 +19,12 @@ def depths(runs: pd.DataFrame, final: pd.DataFrame, tolerances: Iterable[float])
     for tolerance in sorted({*tolerances, *runs["epsilon"]}):
         table[f"d({tolerance:g})"] = runs["key"].map(depths_at(final, tolerance)).astype("Int64")
     return table
+
+
+def joined_depths(final: pd.DataFrame, epsilon: float, by: str = "depth") -> dict[float, int | None]:
+    """The effective depth of the networks that count, with their seeds joined. None where no layer separates."""
+    found = effective_depths(final[final["counts"]], epsilon, by)
+    return {each: None if pd.isna(depth) else int(depth) for each, depth in found.items()}
 
 
 def top_layer(final: pd.DataFrame) -> pd.DataFrame:

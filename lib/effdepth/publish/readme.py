@@ -14,8 +14,8 @@ def filled(text: str) -> str:
     summary = Executed.read(executed_folder(BUNDLED, PROFILE) / "summary_findings.ipynb")
 
     def part(match: re.Match[str]) -> str:
-        shown = summary.view(match[2], "text/markdown")
-        shown = re.sub(r"\]\((\w+\.ipynb)[^)]*", rf"](notebooks/executed/{PROFILE}/\1", shown)
+        shown = summary.scraps[match[2]].data["text"]
+        shown = re.sub(r"\]\((\w+\.ipynb)", rf"](notebooks/executed/{PROFILE}/\1", shown)
         return f"{match[1]}\n{shown}\n\n{match[3]}"
 
     return re.sub(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", part, text, flags=re.S)

@@ -15,9 +15,10 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import NOTEBOOKS, Notebook
 from effdepth.experiments.frames import settings_of
+from effdepth.experiments.listing import in_reading_order
 from effdepth.experiments.profiles import Profile
 from effdepth.files import BUNDLED, Folders, executed_folder, figures_folder, write_atomically, write_together
-from effdepth.notebook.markup import escape
+from effdepth.notebook.markup import escape, heading
 from effdepth.notebook.scraps import Executed
 from effdepth.publish.runner import execute
 from effdepth.publish.site.pages import FILE, as_myst, as_page
@@ -25,6 +26,7 @@ from effdepth.publish.verify import result_root
 from effdepth.store.runs import Store
 
 _SITE, _FINDINGS, _TUTORIAL = Path(__file__).with_name("site"), NOTEBOOKS["summary_findings"], NOTEBOOKS["tutorial"]
+_ALWAYS = (_FINDINGS, NOTEBOOKS["summary_verdicts"])  # the front page, and the list of notebooks
 _MANUAL = "glossary commands parameters data api witnesses differences store clusters speed extending development"
 
 
@@ -32,7 +34,7 @@ def _with_fresh_summaries(executed: dict[Notebook, Path], profile: Profile, fold
     """Summaries that are missing, or are of other results than those in the report, are executed into `folders.out`."""
     results = {each: path for each, path in executed.items() if each.experiment}
     digests = {each.id: Executed.read(path).about["digest"] for each, path in results.items()}
-    summaries = [each for each in NOTEBOOKS.values() if each.is_summary and (each in executed or each == _FINDINGS)]
+    summaries = [each for each in NOTEBOOKS.values() if each.is_summary and (each in executed or each in _ALWAYS)]
     stale = [
         each for each in summaries if each not in executed or Executed.read(executed[each]).about["sources"] != digests
     ]
@@ -43,10 +45,12 @@ def _with_fresh_summaries(executed: dict[Notebook, Path], profile: Profile, fold
 
 def _runs(path: Path, store: Store) -> Iterator[dict[str, Any]]:
     """Each run of an executed notebook, with its record if that is still the one that the notebook read."""
-    for run in Executed.read(path).frame("runs").drop_duplicates("key").to_dict("records"):
+    for run in in_reading_order(Executed.read(path).frame("runs").drop_duplicates("key")).to_dict("records"):
         if (record := store.find(run["key"])) and record.digest == run["digest"]:
             settings = {name: value for name, value in settings_of(record.spec).items() if value not in (None, "")}
-            run |= {"record": record, "settings": settings}
+            logs = record.ending.log10_bounds if record.ending else {}
+            norm_bounds = {heading(name): value for name, value in logs.items() if value is not None}
+            run |= {"record": record, "settings": settings, "norm_bounds": norm_bounds}
         yield run
 
 

@@ -23,6 +23,7 @@ from effdepth.errors import EffdepthError
 from effdepth.experiments.catalogue import Notebook
 from effdepth.experiments.profiles import FOLDER_VARIABLE, Profile
 from effdepth.files import STAGE_VARIABLE, Folders, executed_folder, write_atomically, write_together
+from effdepth.notebook.article import LEAD
 from effdepth.notebook.markup import relink
 from effdepth.publish.comparing import is_injected, seals
 from effdepth.publish.kernels import kernel_manager, kill_kernels
@@ -48,6 +49,13 @@ def _without_path(assignment: re.Match[str]) -> str:
     return assignment[1] + json.dumps(dataset if dataset in NAMED else Path(dataset).resolve().name, ensure_ascii=False)
 
 
+def _move_lead(cell: nbformat.NotebookNode, title: nbformat.NotebookNode) -> None:
+    """A page's result goes under its title, so that no code comes between the two, wherever the notebook is shown."""
+    for output in [each for each in cell.outputs if LEAD in each.get("metadata", ()) and title.cell_type == "markdown"]:
+        title.source += f"\n\n{output.data['text/markdown']}"
+        cell.outputs.remove(output)
+
+
 def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profile: Profile) -> None:
     """Drop times, paths and random ids, so that equal results are equal files, and links that lead nowhere."""
     neighbours = [notebook.name for notebook in profile.with_summaries()]
@@ -58,6 +66,7 @@ def _tidy(executed: nbformat.NotebookNode, source: nbformat.NotebookNode, profil
             cell.source = relink(cell.source, neighbours)
         else:
             cell.outputs = list(_settled(cell.outputs))
+            _move_lead(cell, executed.cells[0])
         cell.metadata = nbformat.from_dict({key: cell.metadata[key] for key in _KEPT if cell.metadata.get(key)})
         if is_injected(cell):  # of the path to a user's data, only its last part is for others to see
             cell.source = re.sub(r'(dataset"?(?: =|:) )("(?:[^"\\]|\\.)*")', _without_path, cell.source)

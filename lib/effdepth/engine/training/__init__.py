@@ -1,1 +1,1 @@
-"""Turning run specs into records. Only worker processes import this, since it loads torch."""
+"""Turning run specs into records. It loads torch, so whatever only reads records must not import it."""

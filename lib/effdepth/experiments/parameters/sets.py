@@ -161,6 +161,23 @@ def _without(entry: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
     return {name: value for name, value in entry.items() if name not in names}
 
 
+def _with_size(values: dict[str, Any], is_sized: bool) -> dict[str, Any]:
+    """A user's own data is used whole, unless its set gives a size too. An earlier size was chosen for other data."""
+    is_own = "dataset" in values and values["dataset"] not in NAMED
+    return {"train_size": "all"} | values if is_own and not is_sized else values
+
+
+def _crossed(entries: list[dict[str, Any]], grid: dict[str, Any], is_sized: bool, source: str) -> list[dict[str, Any]]:
+    """An entry for each entry and point of the grid. Entries that differ only in the grid's names count once."""
+    rests = []
+    for entry in entries:
+        if (rest := _without(entry, grid)) not in rests:
+            rests.append(rest)
+    _require_few(len(rests) * math.prod(map(len, grid.values())), source)
+    points = [dict(zip(grid, each, strict=True)) for each in product(*grid.values())]
+    return [rest | _with_size(point, is_sized) for rest in rests for point in points]
+
+
 def combine(sets: Iterable[ParameterSet], names: Collection[str]) -> list[dict[str, Any]]:
     """The values of `names` in each entry of `settings`, once all the sets are applied.
 
@@ -170,21 +187,16 @@ def combine(sets: Iterable[ParameterSet], names: Collection[str]) -> list[dict[s
     shared: dict[str, Any] = {}
     entries: list[dict[str, Any]] = [{}]
     for parameters in sets:
-        values, is_sized = parameters.values, "train_size" in {*parameters.values, *parameters.grid}
-
-        def whole(given: dict[str, Any], is_sized: bool = is_sized) -> dict[str, Any]:
-            """A user's own data is used whole. An earlier size was chosen for other data."""
-            is_own = "dataset" in given and given["dataset"] not in NAMED
-            return {"train_size": "all"} | given if is_own and not is_sized else given
-
-        shared |= (values := whole(values))
-        entries = [*map(whole, parameters.settings)] if parameters.settings else [entry | values for entry in entries]
+        is_sized = "train_size" in parameters.values or "train_size" in parameters.grid
+        values = _with_size(parameters.values, is_sized)
+        shared |= values
+        if parameters.settings:
+            entries = [_with_size(entry, is_sized) for entry in parameters.settings]
+        else:
+            entries = [entry | values for entry in entries]
         if grid := {name: each for name, each in parameters.grid.items() if name in names}:
-            rests = list({repr(rest): rest for rest in (_without(entry, grid) for entry in entries)}.values())
-            _require_few(len(rests) * math.prod(map(len, grid.values())), parameters.source)
-            points = [dict(zip(grid, each, strict=True)) for each in product(*grid.values())]
-            is_sized = any("train_size" in entry for entry in parameters.settings or ())
-            entries = [rest | (point if is_sized else whole(point)) for rest in rests for point in points]
+            is_sized = is_sized or any("train_size" in entry for entry in parameters.settings or ())
+            entries = _crossed(entries, grid, is_sized, parameters.source)
     return [{name: value for name, value in (shared | entry).items() if name in names} for entry in entries]
 
 

@@ -16,6 +16,7 @@ from sphinx.writers.html5 import HTML5Translator
 
 # Each links to its heading in the glossary, once in a paragraph or a cell.
 _WORDS = ["stand-in", "shortened", "undecided", "dead", "witness", "NCC", "CDNV", "effective depth", "hold-out limit"]
+_WORDS += ["probe point"]
 _LINKED = re.compile(rf"\b([0-9a-f]{{20}}|{'|'.join(_WORDS)})(?:e?s)?\b", re.IGNORECASE)
 _MATHML = {"math", "menclose", "mfrac", "mi", "mn", "mo", "mover", "mpadded", "mphantom", "mroot", "mrow", "mspace"}
 _MATHML |= {"msqrt", "mstyle", "msub", "msubsup", "msup", "mtable", "mtd", "mtext", "mtr", "munder", "munderover"}
@@ -67,12 +68,12 @@ def _pages_of_runs(app: Sphinx) -> Iterator[tuple[str, dict[str, Any], str]]:
     for name, runs in app.config.runs.items():
         context = {"title": "Runs", "of": name, "heading": app.env.titles[name].astext(), "runs": runs}
         yield f"runs/{name}", context, "runs.html"
-        searched = new_document(name)  # the search then finds each run by its key, as it finds a heading
-        for key in ("", *(run["key"] for run in runs)):
-            searched += nodes.section("", nodes.title(text=key), ids=[key])
         page, title = f"runs/{name}", f"Runs of {context['heading']}"
         app.env.all_docs[page], app.env.titles[page] = 0, nodes.title(text=title)  # Sphinx indexes only pages it knows
-        app.builder.indexer.feed(page, "", title, searched)  # type: ignore[attr-defined]
+        indexer = app.builder.indexer  # type: ignore[attr-defined]
+        indexer.feed(page, "", title, new_document(name))
+        # Each key is a heading, and no word of the page, or a search for it would find the whole list first.
+        indexer._all_titles[page] = [(run["key"], run["key"]) for run in runs]
 
 
 def setup(app: Sphinx) -> None:

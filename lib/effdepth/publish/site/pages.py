@@ -15,7 +15,8 @@ from effdepth.notebook.markup import relink
 FILE = re.compile(r"\[(?:PDF|CSV)\]\(\.\./\.\./\.\./figures/[^/]+/([^/()]+)\)")  # as `captioned` links to it
 # MyST runs a fence that names a directive, as ```{include} does. Its brace may also be written as an entity or escaped.
 _DIRECTIVE = re.compile(r"(```|~~~)(?=[^\S\n]*[{&\\])")
-_IN_SIGHT = {"derivation", "rule"}
+_ONLY_CODE = re.compile(r"```python\n((?:(?!```).)*)```", re.DOTALL)  # as `judge` shows a shared rule
+_OF_A_RULE = {"code_prompt_show": "Show the rule's code"}
 
 
 def as_myst(markdown: str, present: Collection[str]) -> str:
@@ -41,11 +42,14 @@ def _cells(cell: NotebookNode, is_open: bool) -> Iterator[NotebookNode]:
     tags = set(cell.metadata.get("tags", ()))
     if not tags & {"parameters", "front"}:
         prompt = {"code_prompt_show": "Show the parameters"} if "injected-parameters" in tags else {}
-        folding = [] if is_open or tags & _IN_SIGHT else ["hide-input"]
+        prompt = _OF_A_RULE if "rule" in tags else prompt
+        folding = [] if is_open or "derivation" in tags else ["hide-input"]
         yield new_code_cell(cell.source, metadata={"tags": folding, "mystnb": prompt})
     for output in cell.outputs:
         data = output.get("data", {"text/plain": ""})
-        if "text/markdown" in data:
+        if code := _ONLY_CODE.fullmatch(data.get("text/markdown", "")):
+            yield new_code_cell(code[1], metadata={"tags": ["hide-input"], "mystnb": _OF_A_RULE})
+        elif "text/markdown" in data:
             yield new_markdown_cell(data["text/markdown"])
         elif "text/plain" in data:  # a glued frame has none
             alt = output.get("metadata", {}).get("image/png", {}).get("alt", "A picture drawn by the code above.")
