@@ -60,11 +60,11 @@ def test_a_cell_says_where_its_network_never_separates_and_which_network_was_mea
     table = table.assign(
         measured_on=["M", "N", "N", None], setting="S", guess=0.1, protocol=None, bound=[1.1] * 3 + [None]
     )
-    shown = for_reading(table, "here")
+    shown = for_reading(table.assign(printed=0.1, grade="paper"), "here")
     assert shown["network"].tolist() == [
         "MNIST, N, as M",
         "CIFAR-10, N (never separates)",
         "CIFAR-10, N (never separates in 2 trials)",
         "mine, N",
     ]
-    assert shown["bound"][1] == markup.Link("1.1", "here", "S, p = 0.1, top-layer")
+    assert [each.heading for each in shown["bound"][:3]] == ["S, p = 0.1", "Trials without a clean depth", "S, p = 0.1"]

@@ -16,6 +16,7 @@ from effdepth.experiments.parameters.schema import NAMES
 from effdepth.experiments.profiles import Profile
 from effdepth.notebook.markup import relink
 from effdepth.publish import readme
+from effdepth.publish.comparing import is_injected
 from effdepth.store.runs import Store
 
 # A module may import only from its own layer and from earlier ones.
@@ -107,9 +108,8 @@ def test_the_tutorial_with_brief_training(effdepth, monkeypatch):
 @pytest.mark.parametrize("path", COMMITTED, ids=lambda path: path.stem)
 def test_a_committed_notebook_is_clean_and_has_todays_prose(path):
     cells, source = nbformat.read(path, 4).cells, nbformat.read(ROOT / "notebooks" / path.name, 4).cells
-    assert [
-        relink(cell.source, ()) for cell in cells if "injected-parameters" not in cell.metadata.get("tags", ())
-    ] == [relink(cell.source, ()) for cell in source]
+    title, *rest = (relink(cell.source, ()) for cell in cells if not is_injected(cell))
+    assert [title.partition("\n\n**We found**")[0], *rest] == [relink(cell.source, ()) for cell in source]
     outputs = [output for cell in cells for output in cell.get("outputs", ())]
     assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
     assert not re.search(r"[\s\"'(]/\w+/", path.read_text())

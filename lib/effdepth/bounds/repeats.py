@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence, unpack_sequence
+from torch.utils.data import DataLoader
 
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import Inputs
@@ -57,7 +58,8 @@ def repeats(
     own. An augmented input is known only by the stored example that it was made from.
     """
     is_shared, is_copy = held_out["fingerprint"].isin(trained_on).to_numpy(), held_out.duplicated().to_numpy()
-    theirs, own = set(origins(train)), origins(holdout)
+    are_plain = not any(isinstance(each, DataLoader) for each in (train, holdout))  # then the values tell all
+    theirs, own = (set(), []) if are_plain else (set(origins(train)), origins(holdout))
     if len(own) == len(held_out):
         is_shared = is_shared | np.array([each in theirs for each in own])
         is_copy = is_copy | held_out.assign(fingerprint=list(map(hash, own))).duplicated().to_numpy()
@@ -66,7 +68,7 @@ def repeats(
     if is_shared.all():
         raise EffdepthError("The hold-out set's inputs are in the training set too. It needs inputs of its own.")
     are_comparable = theirs and own and len({each.kind for each in (*theirs, *own)}) == 1
-    if not are_comparable and either_is_augmented():
+    if not (are_plain or are_comparable) and either_is_augmented():
         raise EffdepthError(
             "The inputs are augmented at random, and the two sets don't store their examples in a form that can be "
             "compared. So `certify` can't tell whether they overlap, which would make its limits false. Pass them "

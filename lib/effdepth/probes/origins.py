@@ -46,20 +46,20 @@ class _Spy:
         raise _Asked(self._dataset, index)
 
 
-def _row_bytes(row: Any) -> bytes:
-    if isinstance(row, Tensor):
-        row = (row.float() if row.dtype == torch.bfloat16 else row).numpy(force=True)
-    return row.tobytes()
+def _as_array(stored: Tensor | np.ndarray) -> np.ndarray:
+    if isinstance(stored, np.ndarray):
+        return stored
+    return (stored.float() if stored.dtype == torch.bfloat16 else stored).numpy(force=True)
 
 
 def _by_values(parts: list[Any], count: int) -> Finder | None:
     """From the arrays with a row for each example, unless those rows mostly repeat, as one-hot labels do."""
     arrays = [each for each in parts if isinstance(each, Tensor | np.ndarray) and each.ndim > 1 and len(each) == count]
-    arrays = [each for each in arrays if not getattr(each, "is_sparse", False)]
-    kind = tuple((tuple(each.shape[1:]), str(each.dtype).removeprefix("torch.")) for each in arrays)
+    arrays = [_as_array(each) for each in arrays if getattr(each, "layout", torch.strided) == torch.strided]
+    kind = tuple((each.shape[1:], each.dtype.name) for each in arrays)
 
     def find(index: Any) -> Origin:
-        return Origin(kind, hash(tuple(_row_bytes(each[index]) for each in arrays)))
+        return Origin(kind, hash(tuple(each[index].tobytes() for each in arrays)))
 
     some = range(0, count, max(1, count // _LOOKED_AT))
     return find if arrays and 2 * len(set(map(find, some))) > len(some) else None
