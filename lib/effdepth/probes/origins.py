@@ -54,8 +54,8 @@ def _as_array(stored: Tensor | np.ndarray) -> np.ndarray:
 
 def _by_values(parts: list[Any], count: int) -> Finder | None:
     """From the arrays with a row for each example, unless those rows mostly repeat, as one-hot labels do."""
-    arrays = [each for each in parts if isinstance(each, Tensor | np.ndarray) and each.ndim > 1 and len(each) == count]
-    arrays = [_as_array(each) for each in arrays if getattr(each, "layout", torch.strided) == torch.strided]
+    stored = [each for each in parts if isinstance(each, Tensor | np.ndarray) and each.ndim > 1 and len(each) == count]
+    arrays = [_as_array(each) for each in stored if getattr(each, "layout", torch.strided) == torch.strided]
     kind = tuple((each.shape[1:], each.dtype.name) for each in arrays)
 
     def find(index: Any) -> Origin:
