@@ -190,7 +190,7 @@ def test_a_stand_in_is_kept_until_three_depths_are_recorded(profile, depths, gra
     monkeypatch.setattr(store, "is_packaged", store.find)
     experiment = with_recorded(depths, profile, store)
     assert (set(experiment.runs["grade"]), set(experiment.runs.query("width == 400")["depth"])) == (grades, depths)
-    (told,) = (each for each in header.paragraphs(experiment) if "Not yet recorded" in each)
+    told = header.not_recorded(experiment)
     assert {depth for depth in (3, 5, 8, 12, 16, 20) if f"CONV-{depth}-400" not in told} == depths
 
 
