@@ -9,14 +9,13 @@ from effdepth.store.record import Layers
 def joined(layers: pd.DataFrame, by_epoch: bool = False) -> pd.DataFrame:
     """A row for each network, noise level and layer, with each measured value as its median over the seeds.
 
-    `layers` has one measurement of each run, or several with `by_epoch`. `seeds` counts the runs behind a row.
+    `layers` has one measurement of each run, or several with `by_epoch`.
     On true labels, a run that did not fit is never joined with one that did, and a dead one never with a living one.
     """
     measured = [*Layers.model_fields, "train_error", "test_error"]
     places = ["setting", "depth", "noise", "probe_point", "dead", "counts", *["epoch"] * by_epoch, "layer"]
-    groups = layers.groupby(places, sort=False)
-    medians = groups[measured].transform("median").round(9)
-    rows = layers.assign(**medians, seeds=groups["key"].transform("size")).drop_duplicates(places)
+    medians = layers.groupby(places, sort=False)[measured].transform("median").round(9)
+    rows = layers.assign(**medians).drop_duplicates(places)
     return rows.drop(columns=["key", "seed", "effective_depth", "other_point_depth"])
 
 

@@ -16,7 +16,7 @@ from effdepth.wording import counted, listed
 
 Rule = Callable[[pd.DataFrame], Ruling]
 COLUMNS = ["claim", "subject", *Ruling._fields, "grade", "repeats", "runs", "paper_runs", "basis", "notebook"]
-_ONE_EXPERIMENT = ["network", "split", "noise"]
+_ONE_EXPERIMENT = ["dataset", "network", "split", "noise"]
 _OF_A_NETWORK = ("setting", "data", "network", "grade")
 
 

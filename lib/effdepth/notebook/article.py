@@ -224,8 +224,13 @@ class Article:
         experiment, runs = self._experiment, listing.run_rows(self._experiment)
         provenance = header.provenance(experiment, list(self._others.values()))
         origin = f"{escape(provenance)} `effdepth train --key KEY --retrain` repeats one."
-        show(*header.after_the_results(experiment), header.not_recorded(experiment) * self._is_shipped)
-        show(header.how_it_differs(self._notebook, experiment, self._paper), origin)
+        self._about["scale"] += " It also draws on the runs of other notebooks." * bool(self._others)
+        show(*header.after_the_results(experiment, self._about["scale"]))
+        show(
+            header.not_recorded(experiment) * self._is_shipped,
+            header.how_it_differs(self._notebook, experiment, self._paper),
+            origin,
+        )
         first = listing.in_reading_order(runs).head(_RUNS_SHOWN)
         first = first[["key", "setting", *first.columns[2:8], "split", "status"]]
         self._write_table(f"{self._notebook.id}_runs", runs, f"{len(first)} of {len(runs):,} runs.", first, "none")
@@ -235,7 +240,6 @@ class Article:
         given = pd.concat(self._verdicts[1:] or self._verdicts, ignore_index=True).assign(notebook=self._notebook.id)
         glue_frame("verdicts", given[verdicts.COLUMNS].astype({"runs": int, "paper_runs": int}))
         glue_frame("runs", listing.short_rows(experiment))
-        self._about["scale"] += " It also draws on the runs of other notebooks." * bool(self._others)
         self._about |= {
             "grade": grades.best(each.grade for each in experiment.settings),
             "minutes": header.minutes(experiment),

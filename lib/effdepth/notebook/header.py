@@ -121,10 +121,10 @@ def not_recorded(experiment: Experiment) -> str:
     return f"**Not yet recorded,** and so not shown: {escape(names)}."
 
 
-def after_the_results(experiment: Experiment) -> Iterator[str]:
+def after_the_results(experiment: Experiment, scale: str) -> Iterator[str]:
     """In Markdown: the scale, what its grades mean, and the dead runs."""
     meanings = (words for grade, words in _GRADES.items() if grade in {each.grade for each in experiment.settings})
-    yield " ".join(["**Scale.**", escape(scale_line(experiment)), *meanings])
+    yield " ".join(["**Scale.**", escape(scale), *meanings])
     if dead := _dead(experiment):
         keys = ", ".join(f"`{key}`" for key in dead[:20])
         yield f"**Dead runs** diverged or were no better than guessing, and count in no result: {keys}."
