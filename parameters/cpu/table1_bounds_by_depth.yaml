@@ -1,5 +1,6 @@
 # Table 1. On MNIST: the column that is a cell of Table 2; the depths, side by side on the first split; and two clean
 # networks by the recipe of the authors' code. On Fashion-MNIST, and on CIFAR-10: the first column, as Table 2 has it.
+# Last, CIFAR-10's clean CONV-10-50 with augmentation, by the text and by the code, as a test of the inferred recipe.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -55,3 +56,5 @@ settings:
     corruptions: 1
     attempted_trials: 0
     search_blocks: 8
+  - {dataset: cifar10, recipe: text, measure_every: 20, retries: 5, splits: 1}
+  - {dataset: cifar10, recipe: code, epochs: 220, measure_every: 20, retries: 5, splits: 1}
