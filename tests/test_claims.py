@@ -479,3 +479,10 @@ def test_a_depth_that_depends_on_l_says_from_which_tolerance_it_does_not(error, 
     final["ncc_train_error"] = error * ((final["depth"] == 12) & (final["layer"] < 3))
     found = depth_independent(final)
     assert (found.outcome, found.note) == ("fails", note)
+
+
+@pytest.mark.parametrize("train_error", [0.9, 0.3])
+@pytest.mark.parametrize("decide", [fig01, fig03, fig14, table1])
+def test_several_seeds_of_which_none_counts_decide_no_claim_on_layers(decide, train_error):
+    found = decide(partial(record, depth=None, train_error=train_error), seeds=2, retries=1)
+    assert set(found.query("claim != 'test-errors'")["outcome"]) == {"undecided"}  # that rule takes unfitted ones too

@@ -73,7 +73,7 @@ def _repeats(rule: Rule, rows: pd.DataFrame, runs: pd.DataFrame) -> str:
     counts = _repeat_numbers(runs).groupby([runs[each] for each in _ONE_EXPERIMENT], dropna=False).max().astype(int)
     fewest, most = counts.min(), counts.max()
     parts += ["one seed" if most == 1 else f"{most} seeds" if fewest == most else f"{fewest} to {most} seeds"]
-    if "seed" in rows and most > 1:
+    if "seed" in rows and len(rows) and most > 1:
         alone = [rule(_with_one_seed(rows, number)).outcome for number in range(1, most + 1)]
         parts += [f"holds for {alone.count('holds')} of them"] if {"holds", "fails"} & set(alone) else []
     return ", ".join(parts)
