@@ -3,7 +3,7 @@
 import math
 import re
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -481,8 +481,8 @@ def test_a_depth_that_depends_on_l_says_from_which_tolerance_it_does_not(error, 
     assert (found.outcome, found.note) == ("fails", note)
 
 
-@pytest.mark.parametrize("train_error", [0.9, 0.3])
-@pytest.mark.parametrize("decide", [fig01, fig03, fig14, table1])
+# With random labels, a network that did not fit still counts.
+@pytest.mark.parametrize(("decide", "train_error"), [(fig03, 0.9), *product([fig01, fig14, table1], [0.9, 0.3])])
 def test_several_seeds_of_which_none_counts_decide_no_claim_on_layers(decide, train_error):
     found = decide(partial(record, depth=None, train_error=train_error), seeds=2, retries=1)
     assert set(found.query("claim != 'test-errors'")["outcome"]) == {"undecided"}  # that rule takes unfitted ones too

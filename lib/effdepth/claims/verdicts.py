@@ -115,7 +115,8 @@ def judge(frame: pd.DataFrame, rule: Rule, by: Sequence[str], runs: pd.DataFrame
         variant = [str(rows[each].iloc[0]) for each in by if each not in _OF_A_NETWORK]
         basis = keys, variant, sorted(set(rows.get("guess", ())))
         verdict = {"claim": claim_of(rule), "subject": _subject(rows, by), "grade": grade, "runs": len(keys)}
-        verdict["repeats"] = _repeats(rule, counting, own[own["counts"]] if own["counts"].any() else own)
+        repeated = next((own[each] for each in (own["counts"], ~own["dead"]) if each.any()), own)
+        verdict["repeats"] = _repeats(rule, counting, repeated)
         verdict |= {"basis": hashlib.sha256(repr(basis).encode()).hexdigest()[:12], "dataset": rows["dataset"].iloc[0]}
         verdicts.append(verdict | _ruling(rule, rows, counting, grade)._asdict())
     return pd.DataFrame(verdicts) if verdicts else not_run([claim_of(rule)], "These settings have no run for it.")
