@@ -55,7 +55,8 @@ def _blocks(model: nn.Module) -> Iterator[str]:
         for name, child in parent.named_children():
             inner = list(inside(child, f"{prefix}{name}.", children))
             is_wrapper = kinds[type(child)] == 1 and len(inner) > 1  # as a backbone is, beside its head
-            is_wrapper &= isinstance(parent, _LISTS) or 5 * _size(child) > _size(parent)
+            if is_wrapper and not isinstance(parent, _LISTS):
+                is_wrapper = 5 * _size(child) > _size(parent)
             if is_row and _has_parts(child) and not (_groups_blocks(child) or is_wrapper):
                 yield prefix + name
             else:
