@@ -17,11 +17,11 @@ from effdepth.bounds.terms import DELTA, holdout_limit
 from effdepth.errors import EffdepthError
 from effdepth.probes.batches import Unpack, batches, settled
 from effdepth.probes.borrowing import borrowed, random_states_kept, require_module
+from effdepth.probes.counting import count_weights
 from effdepth.probes.heads import Heads, seeded_pass
 from effdepth.probes.loaders import require_unweighted
 from effdepth.probes.pooling import Pool
 from effdepth.probes.probing import with_progress
-from effdepth.probes.pruning import count_weights
 from effdepth.probes.scores import logits_of, require_indices
 from effdepth.probes.taps import check_options, uncompiled
 from effdepth.wording import counted

@@ -9,6 +9,7 @@ from torch.jit import RecursiveScriptModule, ScriptModule
 from effdepth.errors import EffdepthError
 from effdepth.models.networks import Network
 from effdepth.probes.batches import Inputs
+from effdepth.probes.counting import count_weights
 from effdepth.probes.hooks import batch_axes
 
 _LISTS = (nn.Sequential, nn.ModuleList)
@@ -24,10 +25,6 @@ def hidden_by_script(model: nn.Module) -> set[nn.Module]:
 
 def _has_parts(module: nn.Module) -> bool:
     return next(module.children(), None) is not None
-
-
-def _size(module: nn.Module) -> int:
-    return sum(each.numel() for each in module.parameters())
 
 
 def _groups_blocks(module: nn.Module) -> bool:
@@ -56,7 +53,7 @@ def _blocks(model: nn.Module) -> Iterator[str]:
             inner = list(inside(child, f"{prefix}{name}.", children))
             is_wrapper = kinds[type(child)] == 1 and len(inner) > 1  # as a backbone is, beside its head
             if is_wrapper and not isinstance(parent, _LISTS):
-                is_wrapper = 5 * _size(child) > _size(parent)
+                is_wrapper = 5 * count_weights(child) > count_weights(parent)
             if is_row and _has_parts(child) and not (_groups_blocks(child) or is_wrapper):
                 yield prefix + name
             else:

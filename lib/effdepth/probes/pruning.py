@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from effdepth.errors import EffdepthError
 from effdepth.models.networks import Visit
 from effdepth.probes.batches import Inputs
+from effdepth.probes.counting import count_weights
 from effdepth.probes.taps import Taps, uncompiled
 
 
@@ -33,16 +34,6 @@ class _Operands(TorchFunctionMode):
         for given in (*args, *(kwargs or {}).values()):
             self._used.update(self._own.intersection(map(id, given if isinstance(given, list | tuple) else [given])))
         return func(*args, **kwargs or {})
-
-
-def count_weights(*parts: nn.Module | Tensor) -> int:
-    """A shared weight counts once. A quantised layer keeps its weights packed, and not as parameters."""
-    modules = {each for part in parts if isinstance(part, nn.Module) for each in part.modules()}
-    weights: set[Tensor] = {part for part in parts if isinstance(part, nn.Parameter)}
-    weights |= {weight for module in modules for weight in module.parameters(recurse=False)}
-    packed = [each._weight_bias() for each in modules if hasattr(each, "_weight_bias") and hasattr(each, "weight")]  # type: ignore[operator]
-    weights |= {each for pair in packed for each in pair if isinstance(each, Tensor)}
-    return sum(each.numel() for each in weights)
 
 
 class Needs:
@@ -119,7 +110,7 @@ def copy_of(model: nn.Module, example: Inputs) -> nn.Module:
     """A copy that uses nothing of the original. `model` is in evaluation mode."""
     try:
         twin = copy.deepcopy(uncompiled(model)).eval()
-    except (RuntimeError, TypeError) as error:
+    except (RuntimeError, TypeError, ValueError) as error:
         raise EffdepthError(f"The model can't be copied ({error}), and the original must stay as it is.") from error
     with _Operands(model, shared := set[int]()):
         example.first(2).feed(twin)
