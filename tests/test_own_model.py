@@ -162,11 +162,61 @@ def test_a_shared_input_counts_as_a_mistake_and_a_disagreement():
 
 
 @pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
-def test_other_padding_does_not_hide_a_shared_text():
+@pytest.mark.parametrize(
+    "unpack", [None, lambda batch: (tuple(batch[0].values()), batch[1])], ids=["named", "in order"]
+)
+def test_other_padding_does_not_hide_a_shared_text(unpack):
     inputs, labels = texts()
     longer = {name: nn.functional.pad(each, (0, 2)) for name, each in inputs.items()}
+    longer["ids"][:, -2:] = 49  # the padding token needn't be 0
     with pytest.raises(EffdepthError, match="in the training set too"):
-        effdepth.certify(Encoder(), (inputs, labels), (longer, labels), pool="mean")
+        effdepth.certify(Encoder(), (inputs, labels), (longer, labels), pool="mean", unpack=unpack)
+
+
+def test_zeros_at_the_end_do_not_hide_a_shared_text_that_has_no_mask():
+    model = nn.Sequential(nn.EmbeddingBag(50, 8, padding_idx=0), nn.Linear(8, 3))
+    ids, labels = torch.randint(1, 50, (60, 7)), torch.arange(60) % 3
+    holdout = nn.functional.pad(ids[25:], (0, 2)), labels[25:]
+    assert effdepth.certify(model, (ids[:30], labels[:30]), holdout, ["0"]).attrs["shared_inputs"] == 5
+
+
+def with_a_spare(part):
+    """A backbone beside a row of blocks, and a part that `forward` never calls."""
+
+    def layer():
+        return nn.Sequential(nn.Linear(4, 4), nn.ReLU())
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(4, 4)
+
+        def forward(self, x):
+            return self.layer(x).relu()
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body, self.spare = nn.Sequential(layer(), layer()), part
+            self.a, self.b, self.c = Block(), Block(), Block()
+            self.head = nn.Linear(4, 3)
+
+        def forward(self, x):
+            return self.head(self.c(self.b(self.a(self.body(x)))))
+
+    return Model()
+
+
+def test_a_lazy_layer_that_is_never_called_has_no_weights():
+    model, train = with_a_spare(nn.LazyLinear(3)), noise(30, 4)
+    table = effdepth.certify(model, train, noise(30, 4))
+    assert table["weights"].tolist() == [20, 40, 60, 80, 100, 115]
+    assert sum(each.numel() for each in effdepth.cut(model, train, "a").parameters()) == 60
+
+
+def test_a_lazy_norm_that_torch_cannot_copy_is_refused_with_the_cause():
+    with pytest.raises(EffdepthError, match=r"can't be copied.*uninitialized"):
+        effdepth.cut(with_a_spare(nn.LazyBatchNorm1d()), noise(30, 4), "a")
 
 
 def operations(model, *arguments):

@@ -33,7 +33,7 @@ def _require_repeatable(train: Any, model: nn.Module, unpack: Unpack | None, fir
     """`cut` will read the training set again, and must find the same class means."""
     if isinstance(train, DataLoader) and not isinstance(train.dataset, IterableDataset):
         inputs, _ = next(seeded_pass(train, model, unpack))
-        if not np.array_equal(fingerprints(inputs), first_batch):
+        if not np.array_equal(fingerprints(model, inputs), first_batch):
             raise EffdepthError(
                 "The training set is augmented by a random generator of its own, so `cut` would get other class means "
                 "than those certified here. Give both functions the training set without that augmentation."
@@ -51,7 +51,7 @@ def _predictions(
 
     kept = {name: heads.needs.kept(name).keys() for name in heads.by_layer}
     for inputs, labels in with_progress(batches(holdout, model, unpack), "hold-out"):
-        rows += zip(fingerprints(inputs), labels, strict=True)
+        rows += zip(fingerprints(model, inputs), labels, strict=True)
         output = heads.needs.run(inputs, choose)
         if heads.model_has_head:
             require_indices(labels, logits := logits_of(output, "certify"), "certify")
@@ -94,14 +94,14 @@ def certify(
     with borrowed(model, train, holdout), torch.no_grad():
         with random_states_kept():  # so that the hold-out set's draws have nothing to do with the training set's
             seen: list[np.ndarray] = []
-            heads = Heads(model, train, layers, pool, unpack, lambda inputs: seen.append(fingerprints(inputs)))
+            heads = Heads(model, train, layers, pool, unpack, lambda inputs: seen.append(fingerprints(model, inputs)))
             _require_repeatable(heads.train, model, unpack, seen[0])
         held_out, predicted = _predictions(uncompiled(model), heads, holdout := settled(holdout), unpack)
         trained_on = np.concatenate(seen)
 
         def either_is_augmented() -> bool:
             sets = (heads.train, trained_on), (holdout, held_out["fingerprint"].to_numpy())
-            return any(is_augmented(seeded_pass(data, model, unpack, draw=1), first) for data, first in sets)
+            return any(is_augmented(model, seeded_pass(data, model, unpack, draw=1), first) for data, first in sets)
 
         is_shared, is_copy = repeats(heads.train, trained_on, holdout, held_out, either_is_augmented)
     if is_shared.any():

@@ -7,43 +7,46 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, unpack_sequence
 from torch.utils.data import DataLoader
 
 from effdepth.errors import EffdepthError
+from effdepth.probes import hooks
 from effdepth.probes.batches import Inputs
 from effdepth.probes.origins import origins
+from effdepth.probes.taps import uncompiled
 
 _READ_AGAIN = 64  # inputs, of which an augmentation is all but sure to change some
 
 
 def _rows(value: Any, size: int, mask: Any) -> Iterator[object]:
-    """Each input's share of one argument. Padding is left out, since it depends on the batch."""
+    """Each input's share of one argument, without its padding: what `mask` hides, and any zeros at the end."""
     if isinstance(value, PackedSequence):
         yield from (each.cpu().double().numpy().tobytes() for each in unpack_sequence(value))
     elif isinstance(value, Tensor) and value.shape[:1] == (size,):
         array = (value.float() if value.dtype == torch.bfloat16 else value).cpu().numpy()
         is_padded = mask is not None and array.shape[:2] == mask.shape
-        yield from ((row[mask[at]] if is_padded else row).tobytes() for at, row in enumerate(array))
+        for at, row in enumerate(array):
+            yield (row[mask[at]] if is_padded else row).tobytes().rstrip(b"\0")
     else:
         yield from map(repr, value) if isinstance(value, list | tuple) and len(value) == size else [None] * size
 
 
-def fingerprints(inputs: Inputs) -> np.ndarray:
-    mask = inputs.keywords.get("attention_mask")
+def fingerprints(model: nn.Module, inputs: Inputs) -> np.ndarray:
+    mask = hooks.attention_mask(inputs, hooks.names_of_given(uncompiled(model), inputs))
     mask = mask.cpu().numpy() != 0 if isinstance(mask, Tensor) else None
     return np.array(
         [hash(row) for row in zip(*(_rows(each, inputs.size, mask) for each in inputs.values), strict=True)]
     )
 
 
-def is_augmented(another_pass: Iterator[tuple[Inputs, Any]], seen: np.ndarray) -> bool:
+def is_augmented(model: nn.Module, another_pass: Iterator[tuple[Inputs, Any]], seen: np.ndarray) -> bool:
     """Whether a further pass starts with inputs that the first, whose fingerprints are `seen`, didn't have."""
     again: list[int] = []
     with suppress(EffdepthError):  # a stream that can be read only once
         for inputs, _ in another_pass:
-            again.extend(fingerprints(inputs))
+            again.extend(fingerprints(model, inputs))
             if len(again) >= _READ_AGAIN:
                 break
     return not np.isin(again, seen).all()

@@ -102,9 +102,15 @@ def argument_names(model: nn.Module) -> list[str]:
     return list(inspect.signature(model.forward).parameters)
 
 
+def names_of_given(model: nn.Module, inputs: Inputs) -> list[str]:
+    """The names by which to find a mask among `inputs`. A single argument needs none, and reading them is slow."""
+    return argument_names(model) if len(inputs.arguments) > 1 else []
+
+
 def run(model: nn.Module, modules: Mapping[str, nn.Module], inputs: Inputs, see: Callable[[Call, Output], None]) -> Any:
     """One forward pass. `see` gets each module's output at once, before anything can change it in place."""
-    calls, names = Counter[str](), argument_names(model) if len(inputs.arguments) > 1 else []
+    calls = Counter[str]()
+    names = names_of_given(model, inputs)
 
     def hook(name: str, module: nn.Module, arguments: Any, keywords: dict[str, Any], given: Any) -> None:
         if (output := output_of(given, keywords, inputs, names)) is not None:

@@ -14,7 +14,7 @@ Features = Callable[[Inputs], dict[str, Tensor]]  # by layer
 
 def most_padded(model: nn.Module, inputs: Inputs) -> tuple[Inputs, Inputs] | None:
     """The input with the most padding before it, as it is and without that padding. None if no input has any."""
-    mask = hooks.attention_mask(inputs, hooks.argument_names(model) if len(inputs.arguments) > 1 else [])
+    mask = hooks.attention_mask(inputs, hooks.names_of_given(model, inputs))
     if not isinstance(mask, Tensor) or mask.ndim != 2 or mask[:, 0].all():
         return None
     starts = (mask != 0).long().argmax(1)
