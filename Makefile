@@ -23,6 +23,7 @@ land: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py $(BENCH)
 	$(BIN)/python benchmarks/one_step.py
+	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/threads.py
 	$(BIN)/python benchmarks/witness.py
 	$(BIN)/python benchmarks/probing.py

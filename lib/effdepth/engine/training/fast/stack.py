@@ -1,7 +1,8 @@
 """G networks of one shape, computed as one.
 
 Activations are matrices with a row for each image (and position), and the networks' channels side by side.
-One batch norm over G·H channels then keeps every network's statistics apart.
+One batch norm over G·H channels then keeps every network's statistics apart. Only the maps that `fourier` serves
+have three axes, in an order of its own, from the stem to the head.
 """
 
 from functools import cache
@@ -12,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from effdepth.data.images import SIDE
-from effdepth.engine.training.fast import dense
+from effdepth.engine.training.fast import dense, fourier
 from effdepth.engine.training.fast.kernels import library
 from effdepth.engine.training.fast.kernels.convolution import Convolution
 from effdepth.engine.training.fast.kernels.norm import Norm
@@ -101,6 +102,8 @@ class Stack:
                 x = self._norm(x, *self._of(block))
             if visit:
                 visit(("output", index), x.reshape(images, -1))
+        if x.ndim == 3:
+            x = x.flatten(0, 1).T
         return self._head(x, images) + self._tensors["head.bias"].view(self._members, -1)
 
     def _project(self, x: Tensor, weight: Tensor) -> Tensor:
@@ -139,7 +142,10 @@ class Stack:
         with torch.no_grad():
             lift = tensors["stem.1.bias"].addcmul(slope, mean, value=-1).view(members, 1, width, 1)
             bias = (second * lift).sum((2, 3)).flatten() + tensors["stem.2.bias"]
-        return self._norm(self._project(patches, joined.reshape(members * width, -1)), bias, "stem.3")
+        maps = self._project(patches, joined.reshape(members * width, -1))
+        if members == 1 and fourier.serves(maps):
+            maps = fourier.from_rows(maps)
+        return self._norm(maps, bias, "stem.3")
 
     def _first_statistics(self, patches: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance of the stem's first convolution, without its bias, from those of its patches."""
@@ -162,6 +168,8 @@ class Stack:
 
     def _convolve(self, x: Tensor, block: str) -> Tensor:
         kernel = self._tensors[f"{block}.layer.weight"]
+        if x.ndim == 3:
+            return fourier.Convolution.apply(x, kernel)
         if self._members == 1 and library.serve(x):
             return Convolution.apply(x, kernel)
         maps = x.view(-1, 8, 8, x.shape[1]).permute(0, 3, 1, 2)
@@ -171,7 +179,7 @@ class Stack:
     def _norm(self, x: Tensor, bias: Tensor, norm: str, rectify: bool = True) -> Tensor:
         """Batch norm of x plus a bias, which only ever shows in the running mean, and then ReLU."""
         gain, shift, mean, variance = self._parts(norm)
-        if library.serve(x):
+        if x.ndim == 2 and library.serve(x):
             return Norm.apply(x, gain, shift, (bias, mean, variance), rectify, self._training)
         if self._training:
             mean.add_(bias.detach(), alpha=NORM_MOMENTUM / (1 - NORM_MOMENTUM))  # the norm then scales it back
