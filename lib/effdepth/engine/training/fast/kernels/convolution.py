@@ -2,7 +2,7 @@
 
 By Winograd's F(4×4, 3×3) (Lavin and Gray, 2016) a map is four tiles. Each is taken to 6×6 points at which convolution
 is a product over channels, which needs a quarter of the multiplications. Half precision would lose too much in the
-transforms, so it is left to torch.
+transforms, so it is left to `fourier` and to torch.
 """
 
 from functools import lru_cache
