@@ -148,6 +148,13 @@ def test_every_notebook_of_the_cpu_profile_is_committed_in_under_25_megabytes():
 def test_every_shipped_witness_has_its_weights_in_under_30_megabytes():
     store = Store(ROOT / "figures/data")
     witnesses = [record for record in store.records() if record.is_witness]
-    assert store.kept_keys() == {each.key for each in witnesses} != set()
+    assert store.kept_keys() >= {each.key for each in witnesses} != set()
     assert all(store.weights(each.key).checksum == each.ending.found.weights_sha256 for each in witnesses)
-    assert sum(store.weights_path(each.key).stat().st_size for each in witnesses) < 30e6
+    assert sum(store.weights_path(key).stat().st_size for key in store.kept_keys()) < 30e6
+
+
+def test_the_clean_network_that_the_manual_names_ships_with_the_weights_of_its_record():
+    store = Store(ROOT / "figures/data")
+    (key,) = (each for each in store.kept_keys() if not store.find(each).is_witness)
+    assert key in (ROOT / "docs/witnesses.md").read_text()
+    assert store.weights(key).are_those_of(store.find(key))

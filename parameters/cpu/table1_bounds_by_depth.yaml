@@ -1,6 +1,7 @@
 # Table 1. On MNIST: the column that is a cell of Table 2; the depths, side by side on the first split; and two clean
 # networks by the recipe of the authors' code. On Fashion-MNIST, and on CIFAR-10: the first column, as Table 2 has it.
-# Last, CIFAR-10's clean CONV-10-50 with augmentation, by the text and by the code, as a test of the inferred recipe.
+# Last, CIFAR-10's CONV-10-50 by all three recipes, as a test of the inferred one: with augmentation by the text and by
+# the code, and without it for the paper's 500 epochs.
 profile: cpu
 dataset: mnist
 train_size: all
@@ -58,3 +59,15 @@ settings:
     search_blocks: 8
   - {dataset: cifar10, recipe: text, measure_every: 20, retries: 5, splits: 1}
   - {dataset: cifar10, recipe: code, epochs: 220, measure_every: 20, retries: 5, splits: 1}
+  - dataset: cifar10
+    recipe: code
+    augmentation: none
+    epochs: 500
+    measure_every: 20
+    retries: 5
+    guesses: [0.4]
+    splits: 1
+    corruptions: 1
+    attempted_trials: 0
+    search_blocks: 5
+    search_epochs: 45

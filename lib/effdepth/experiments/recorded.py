@@ -84,7 +84,7 @@ def load(key: str, *, store: Folder = None, architecture: str | None = None) -> 
         admit(source_of(record.spec.architecture))
     if (weights := own.weights(key)) is None:
         raise EffdepthError(
-            f"The weights of run {key} were not kept{', or are only in a checkout' if record.is_witness else ''}. "
+            f"The weights of run {key} were not kept{', or are only in a checkout' if own.is_packaged(key) else ''}. "
             f"Get them with: effdepth train --key {key} --retrain --keep-weights"
         )
     if not weights.are_those_of(record):

@@ -115,7 +115,7 @@ class Store:
         return _read_weights(self.weights_path(key), key)
 
     def weights(self, key: str) -> Weights | None:
-        """A run's kept network. Those of the packaged witnesses are in a checkout, and not in a wheel."""
+        """A run's kept network. Those of packaged runs are in a checkout, and not in a wheel."""
         packaged = self._packaged and self._packaged.with_name("weights") / self.weights_path(key).name
         return (packaged and _read_weights(packaged, key)) or self.own_weights(key)
 
