@@ -37,8 +37,8 @@ def test_every_notebook_takes_a_single_value_of_everything(notebook):
 
 def test_executions_with_other_parameters_keep_their_own_files():
     tables = {}
-    for depths in (None, [3], [3, 5]):
-        executed_here("fig10", depths=depths)
+    for changes in ({}, {"depths": [3], "seeds": 1}, {"depths": [3, 5], "seeds": 1}):
+        executed_here("fig10", **changes)
         (path,) = set(Path("out/figures").glob("*/fig10_runs.csv")) - tables.keys()
         tables[path] = path.read_text()
     assert all(path.read_text() == text for path, text in tables.items())
