@@ -10,9 +10,12 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import psutil
+import torch
 
 from effdepth.bounds.norms import NAMES
 from effdepth.data.named import NAMED
+from effdepth.engine.training.fast.batched import BatchedTrainer
+from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.parameters.schema import Settings
 from effdepth.spec import Spec
@@ -46,6 +49,13 @@ def spec(**changes):
     fields |= {"precision": "float32", "probe_point": "output", "measure_on": "plain"}
     fields |= {"measure_every": 0, "measure_last": 1, "keep_mistakes": False}
     return Spec(**fields | changes)
+
+
+def both_trainers(architecture, width, members, dtype=torch.float32, **changes):
+    torch.manual_seed(0)
+    runs = [spec(architecture=architecture, width=width, seed=seed, **changes) for seed in range(members)]
+    states = [initial_state(initial_network(run, 3, 10).to(dtype)) for run in runs]
+    return PlainTrainer(runs[0], states), BatchedTrainer(runs[0], states)
 
 
 def settings(**changes):

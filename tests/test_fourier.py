@@ -2,13 +2,11 @@
 
 import pytest
 import torch
-from helpers import spec
+from helpers import both_trainers, spec
 from torch.nn.functional import conv2d
 
 from effdepth.engine.training import checking
 from effdepth.engine.training.fast import fourier
-from effdepth.engine.training.fast.batched import BatchedTrainer
-from effdepth.engine.training.plain import PlainTrainer, initial_network, initial_state
 
 CPU = torch.device("cpu")
 
@@ -19,10 +17,6 @@ def calls(monkeypatch):
     seen, apply = [], fourier.Convolution.apply
     monkeypatch.setattr(fourier.Convolution, "apply", lambda x, kernel: seen.append(x.shape) or apply(x, kernel))
     return seen
-
-
-def states(run, members=1, dtype=torch.float32):
-    return [initial_state(initial_network(run, 3, 10).to(dtype))] * members
 
 
 def errors(images, channels, dtype):
@@ -49,9 +43,7 @@ def test_it_loses_under_one_per_cent_in_bfloat16():
 @pytest.mark.parametrize("architecture", ["conv", "convres"])
 def test_a_network_that_goes_by_it_takes_the_plain_trainers_steps(architecture, calls, monkeypatch):
     monkeypatch.setattr(fourier, "serves", lambda _: True)
-    torch.manual_seed(0)
-    run = spec(architecture=architecture, width=12, weight_decay=0.05)
-    plain, batched = (trainer(run, states(run, dtype=torch.float64)) for trainer in (PlainTrainer, BatchedTrainer))
+    plain, batched = both_trainers(architecture, 12, 1, torch.float64, weight_decay=0.05)
     for rate in (0.1, 0.1, 0.01):
         x, y = torch.randn(1, 5, 3, 32, 32, dtype=torch.float64), torch.randint(10, (1, 5))
         torch.testing.assert_close(batched.step(x, y, rate), plain.step(x, y, rate))
@@ -82,8 +74,8 @@ def test_it_serves_only_the_steps_that_it_speeds_up(
     width, precision, members, has_instructions, is_used, calls, monkeypatch
 ):
     monkeypatch.setattr(fourier, "pays_here", lambda: has_instructions)
-    run = spec(architecture="conv", width=width, depth=1, precision=precision)
-    trainer, x = BatchedTrainer(run, states(run, members)), torch.randn(members, 2, 3, 32, 32)
+    _, trainer = both_trainers("conv", width, members, depth=1, precision=precision)
+    x = torch.randn(members, 2, 3, 32, 32)
     trainer.step(x, torch.randint(10, (members, 2)), 0.1)
     trainer.walker(0)(x[0], lambda *_: None)  # a measurement is in float32
     assert len(calls) == is_used

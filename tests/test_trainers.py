@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from helpers import spec
+from helpers import both_trainers, spec
 from torch.nn.functional import cross_entropy
 
 import effdepth
@@ -33,13 +33,6 @@ def data():
     images = read_sample()
     fewer = replace(images, test_images=images.test_images[:200], test_labels=images.test_labels[:200])
     return DeviceData(fewer, torch.device("cpu"))
-
-
-def both_trainers(architecture, width, members, dtype=torch.float32, **changes):
-    torch.manual_seed(0)
-    runs = [spec(architecture=architecture, width=width, seed=seed, **changes) for seed in range(members)]
-    states = [initial_state(initial_network(run, 3, 10).to(dtype)) for run in runs]
-    return PlainTrainer(runs[0], states), BatchedTrainer(runs[0], states)
 
 
 def batch(members, dtype=torch.float32):
