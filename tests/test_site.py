@@ -142,6 +142,13 @@ def test_a_claim_leads_to_its_rule_and_its_verdicts_and_then_to_the_code(reader)
     assert "def bound_non_vacuous" in reader.find("//article").text
 
 
+def test_the_code_above_a_figure_is_whole_in_one_fold(reader):
+    reader.open("fig09_mlp_cifar10_ncc")
+    folds = '(//article//img)[1]/preceding::details[summary[contains(., "Show the code")]]'
+    [fold] = reader.driver.find_elements(By.XPATH, folds)
+    assert re.search(r'Article\("fig09".*plots\.by_layer', fold.get_attribute("textContent"), re.DOTALL)
+
+
 def test_table_two_has_p_and_the_printed_and_measured_values_on_one_screen(reader):
     reader.open(TABLE_2)
     table = "(//table[.//th[.='printed']])[1]"

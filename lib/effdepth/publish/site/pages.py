@@ -1,7 +1,7 @@
 """The site's sources: executed notebooks and Markdown, in the form in which MyST shows them as Jupyter does."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -59,10 +59,21 @@ def _cells(cell: NotebookNode, is_open: bool) -> Iterator[NotebookNode]:
             yield new_code_cell("...", outputs=[shown], metadata=look)  # MyST skips a cell without any code
 
 
+def _joined(cells: Iterable[NotebookNode]) -> list[NotebookNode]:
+    """Folded code that directly follows other code under the same prompt shares its fold."""
+    joined: list[NotebookNode] = []
+    for cell in cells:
+        if joined and "hide-input" in cell.metadata.get("tags", ()) and cell.metadata == joined[-1].metadata:
+            joined[-1].source += f"\n\n{cell.source}"
+        else:
+            joined.append(cell)
+    return joined
+
+
 def as_page(executed: NotebookNode, title: str, present: Collection[str], is_open: bool) -> NotebookNode:
     cells = [] if executed.cells[0].source.startswith("# ") else [new_markdown_cell(f"# {title}")]
     for cell in executed.cells:
         cells += _cells(cell, is_open) if cell.cell_type == "code" else [new_markdown_cell(cell.source)]
     for cell in cells:
         cell.source = as_myst(cell.source, present) if cell.cell_type == "markdown" else cell.source
-    return new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
+    return new_notebook(cells=_joined(cells), metadata={"language_info": {"name": "python"}})
