@@ -16,8 +16,9 @@ def shown(monkeypatch):
     bar = progress.ProgressBar([], SimpleNamespace(seconds=lambda *_: 1000), workers=1)
 
     def show(records, at, left):
-        bar.note(0, records)
         clock[0] = at
+        if records:
+            bar.note(0, records)
         monkeypatch.setattr(progress, "estimate", lambda *_: SimpleNamespace(seconds=(left, left)))
         bar.show()
         return round(bar._bar.n, 3), bar._bar.postfix
@@ -34,3 +35,9 @@ def test_the_bar_goes_back_when_a_retry_adds_work(shown):
 def test_the_epochs_that_a_run_did_not_need_are_not_counted_as_done(shown):
     search = made_up(spec(epochs=100, allowed_errors=2))  # it finds its witness in the first epoch
     assert shown([search], at=10, left=1800) == (0.006, "1 run done, 30 min left")
+
+
+def test_the_time_left_changes_with_finished_work_and_not_while_waiting_for_it(shown):
+    assert shown([], at=600, left=1800)[1] == "0 runs done, 30 min left"
+    assert shown([made_up(spec())], at=2030, left=1800)[1] == "1 run done, 60 min left"
+    assert shown([], at=3000, left=1800)[1] == "1 run done, 60 min left"

@@ -20,6 +20,7 @@ class ProgressBar:
         self._demands, self._costs, self._workers = demands, costs, workers
         self._began, self._planned_at, self._planning = time.monotonic(), -1e9, 0.0
         self._done, self._left = 0.0, (0.0, 0.0)
+        self._taken = 0.0  # by the work that is done, since an epoch that is under way says nothing of the pace
         self.finished = 0
         self._bar = tqdm(
             total=1,
@@ -32,6 +33,7 @@ class ProgressBar:
 
     def note(self, before: int, outcomes: Sequence[Record | Checkpoint]) -> None:
         """A group that stood at epoch `before` has come back."""
+        self._taken = time.monotonic() - self._began
         for outcome in outcomes:
             if isinstance(outcome, Record):  # a dead run, or a search that succeeds, ends before its last epoch
                 spec, reached = outcome.spec, max([before, *(each.epoch for each in outcome.history)])
@@ -48,7 +50,7 @@ class ProgressBar:
         if now - self._planned_at > max(5, 200 * self._planning):  # planning takes time from the workers
             self._left = estimate(self._demands, self._costs, self._workers).seconds
             self._planned_at, self._planning = now, time.monotonic() - now
-        pace = (now - self._began + 30) / (self._done + 30)  # the estimate is trusted until there is evidence
+        pace = (self._taken + 30) / (self._done + 30)  # the estimate is trusted until there is evidence
         left = time_span(pace * seconds for seconds in self._left)
         self._bar.set_postfix_str(f"{counted(self.finished, 'run')} done, {left} left", refresh=False)
         share = self._done / (self._done + sum(self._left) / 2 + 1e-9)
