@@ -178,6 +178,19 @@ def test_a_card_groups_convolutions_only_if_that_is_faster(tmp_path, monkeypatch
     assert costs.group_size(sweep.specs()[0]) == size
 
 
+@pytest.mark.parametrize(("one_block", "two_blocks"), [(13, 22), (16, 20), (11, 24)])
+def test_noise_in_timing_shallow_networks_is_not_magnified_for_a_deep_one(tmp_path, monkeypatch, one_block, two_blocks):
+    """At 9 seconds for each block and 4 for the stem, a step of eight blocks takes 76."""
+
+    def timed(samples, *_):
+        return {each: ({1: one_block, 2: two_blocks}[each.like.depth], 0) for each in samples}
+
+    monkeypatch.setattr(costs_module, "take_timings", timed)
+    sweep, costs = job(tmp_path, Inline(), architecture="conv", width=400, depths=[8])
+    run = sweep.specs()[0]
+    assert costs.seconds(run, 1) / run.steps_per_epoch / run.epochs == pytest.approx(76, rel=0.1)
+
+
 def test_want_of_memory_on_a_cpu_is_named(monkeypatch):
     monkeypatch.setattr("effdepth.engine.training.timing.time_group", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(EffdepthError, match="MLP-3-16 doesn't fit"):

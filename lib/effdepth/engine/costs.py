@@ -32,7 +32,10 @@ def _between(x: float, xs: tuple[int, int], ys: list[float]) -> float:
 
 
 class Costs:
-    """A step's time is taken as linear in the depth and in the size of the group, between timed extremes."""
+    """A step's time is taken as linear in the depth and in the size of the group, between timed extremes.
+
+    Beyond the deepest network that was timed, it grows with the multiplications. A line would magnify the noise.
+    """
 
     def __init__(self, workers: Workers, trainer: str, facts: Mapping[str, Facts], specs: Sequence[Spec]) -> None:
         """Calibrate for runs like `specs`. `facts` has their data sets, by fingerprint."""
@@ -47,8 +50,8 @@ class Costs:
         self._ranges, samples = {}, []
         for name, members in families.items():
             like, depths = members[0], [spec.depth for spec in members]
-            cheap = like.architecture == "mlp" or self._machine.has_gpu
-            deepest = min(max(depths), 200 if cheap else max(2, _TIMED_BLOCK_WEIGHTS // like.width**2 // 4))
+            in_full = like.architecture == "mlp" or is_own(like.architecture) or self._machine.has_gpu
+            deepest = min(max(depths), 200 if in_full else max(2, _TIMED_BLOCK_WEIGHTS // like.width**2 // 4))
             shallowest = min(depths) if deepest == max(depths) else 1
             timed = {depth: like.but(depth=depth) for depth in (shallowest, deepest)}
             largest = min(self.group_size(max(members, key=lambda spec: spec.depth)), len(members))
@@ -125,9 +128,11 @@ class Costs:
     def seconds(self, spec: Spec, members: int) -> float:
         """One worker's time for a whole run, as its share of a group of `members`."""
         like, depths, sizes = self._ranges[family(spec)]
+        beyond = max(1, self._products(spec) / self._products(like[depths[1]]))
 
         def timed(size: int, which: int) -> float:
-            return _between(spec.depth, depths, [self._timings[Sample(like[depth], size)][which] for depth in depths])
+            ends = [self._timings[Sample(like[depth], size)][which] for depth in depths]
+            return beyond * _between(min(spec.depth, depths[1]), depths, ends)
 
         members = min(members, sizes[1])
         step = _between(members, sizes, [timed(size, 0) for size in sizes]) / members
