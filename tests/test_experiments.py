@@ -251,6 +251,12 @@ def test_panels_are_named_by_what_differs(store):
     assert titles.unique().tolist() == ["5 epochs, L = 2", "5 epochs, L = 3", "2 epochs, L = 3", "2 epochs, L = 4"]
 
 
+def test_panels_of_two_families_leave_out_their_one_data_set(store):
+    sweep = play(Sweep([settings(width=width, depths=[2]) for width in (8, 16)], store), made_up)
+    titles = plots.titles(sweep.final_layers).str.replace("\N{NO-BREAK SPACE}", " ")
+    assert titles.unique().tolist() == ["MLP-2-8, L = 2", "MLP-2-16, L = 2"]
+
+
 def test_a_setting_is_labelled_by_what_was_varied_and_not_by_what_follows_from_it(store):
     entries = [settings(optimizer=name, epsilon=epsilon) for name in ("sgd", "adam") for epsilon in (0.01, 0.02)]
     assert [each.label.partition("-8, ")[2] for each in Sweep(entries, store).settings] == [

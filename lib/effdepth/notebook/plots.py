@@ -32,18 +32,19 @@ def wrapped(texts: pd.Series, width: int = 28) -> pd.Series:
     return tied.map({text: textwrap.fill(text, width, break_on_hyphens=False) for text in tied.unique()})
 
 
-def titles(layers: pd.DataFrame) -> pd.Series:
+def titles(layers: pd.DataFrame, width: int = 28) -> pd.Series:
     """For each row, a name that tells its network from the others. Seeds share one, unless a run did not fit."""
-    settings, subjects = layers["setting"], (layers["data"] + ", " + layers["family"] + ", ").unique()
-    if len(subjects) == 1:  # the line under the picture names it
-        settings = settings.str.removeprefix(subjects[0])
+    settings = layers["setting"]
+    for subject in ("data", "family"):
+        if layers[subject].nunique() == 1:  # the line under the picture names it
+            settings = settings.str.removeprefix(f"{layers[subject].iloc[0]}, ")
     parts = [settings] if settings.nunique() > 1 else []
     if layers["depth"].nunique() > 1 or not layers["noise"].any():
         parts.append(layers["depth"].map("L = {}".format))
     if layers["noise"].any():
         parts.append((100 * layers["noise"]).map("{:g}% noise".format))
     title = parts[0].str.cat(parts[1:], sep=", ") if parts[1:] else parts[0]
-    return wrapped(title) + ("\n(" + layers["status"] + ")").where(~layers["fits"], "")
+    return wrapped(title, width) + ("\n(" + layers["status"] + ")").where(~layers["fits"], "")
 
 
 def without_replaced(layers: pd.DataFrame) -> pd.DataFrame:
