@@ -1,6 +1,7 @@
 """`find_witness`, `certify` and `cut`, on models that the package doesn't know."""
 
 import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -177,6 +178,19 @@ def test_zeros_at_the_end_do_not_hide_a_shared_text_that_has_no_mask():
     model = nn.Sequential(nn.EmbeddingBag(50, 8, padding_idx=0), nn.Linear(8, 3))
     ids, labels = torch.randint(1, 50, (60, 7)), torch.arange(60) % 3
     holdout = nn.functional.pad(ids[25:], (0, 2)), labels[25:]
+    assert effdepth.certify(model, (ids[:30], labels[:30]), holdout, ["0"]).attrs["shared_inputs"] == 5
+
+
+@pytest.mark.parametrize("ends", [(0, 2), (2, 0)], ids=["right", "left"])
+@pytest.mark.parametrize("named_by", ["embedding", "config"])
+def test_the_models_own_padding_token_does_not_hide_a_shared_text_that_has_no_mask(named_by, ends):
+    model = nn.Sequential(nn.EmbeddingBag(50, 8, padding_idx=1 if named_by == "embedding" else None), nn.Linear(8, 3))
+    if named_by == "config":
+        model.config = SimpleNamespace(pad_token_id=1)
+    ids, labels = torch.randint(2, 50, (60, 7)), torch.arange(60) % 3
+    ids[0, 3] = 1
+    ids[-1] = ids[0, [0, 1, 3, 2, 4, 5, 6]]  # another text, since the token isn't at an end
+    holdout = nn.functional.pad(ids[25:], ends, value=1), labels[25:]
     assert effdepth.certify(model, (ids[:30], labels[:30]), holdout, ["0"]).attrs["shared_inputs"] == 5
 
 

@@ -20,15 +20,32 @@ from effdepth.probes.taps import uncompiled
 _READ_AGAIN = 64  # inputs, of which an augmentation is all but sure to change some
 
 
-def _rows(value: Any, size: int, mask: Any) -> Iterator[object]:
-    """Each input's share of one argument, without its padding: what `mask` hides, and any zeros at the end."""
+def _padding_tokens(model: nn.Module) -> list[int]:
+    """Those that the model's embeddings name, or its configuration, as Hugging Face's models do."""
+    named = {each.padding_idx for each in model.modules() if isinstance(each, nn.Embedding | nn.EmbeddingBag)}
+    named |= {getattr(getattr(each, "config", None), "pad_token_id", None) for each in model.modules()}
+    return [each for each in named if isinstance(each, int)]
+
+
+def _unpadded(array: np.ndarray, mask: np.ndarray | None, tokens: list[int]) -> np.ndarray | None:
+    """The places that `mask` shows, less the padding `tokens` at either end of a text. None if that is all of them."""
+    shown = mask if mask is not None and array.shape[:2] == mask.shape else None
+    if not tokens or array.ndim != 2 or not np.issubdtype(array.dtype, np.integer):
+        return shown
+    is_word = ~np.isin(array, tokens) if shown is None else ~np.isin(array, tokens) & shown
+    is_within = (is_word.cumsum(1) > 0) & (is_word[:, ::-1].cumsum(1) > 0)[:, ::-1]
+    return is_within if shown is None else is_within & shown
+
+
+def _rows(value: Any, size: int, mask: np.ndarray | None, tokens: list[int]) -> Iterator[object]:
+    """Each input's share of one argument, without its padding, and without any zeros at the end."""
     if isinstance(value, PackedSequence):
         yield from (each.cpu().double().numpy().tobytes() for each in unpack_sequence(value))
     elif isinstance(value, Tensor) and value.shape[:1] == (size,):
         array = (value.float() if value.dtype == torch.bfloat16 else value).cpu().numpy()
-        is_padded = mask is not None and array.shape[:2] == mask.shape
+        kept = _unpadded(array, mask, tokens)
         for at, row in enumerate(array):
-            yield (row[mask[at]] if is_padded else row).tobytes().rstrip(b"\0")
+            yield (row if kept is None else row[kept[at]]).tobytes().rstrip(b"\0")
     else:
         yield from map(repr, value) if isinstance(value, list | tuple) and len(value) == size else [None] * size
 
@@ -36,9 +53,9 @@ def _rows(value: Any, size: int, mask: Any) -> Iterator[object]:
 def fingerprints(model: nn.Module, inputs: Inputs) -> np.ndarray:
     mask = hooks.attention_mask(inputs, hooks.names_of_given(uncompiled(model), inputs))
     mask = mask.cpu().numpy() != 0 if isinstance(mask, Tensor) else None
-    return np.array(
-        [hash(row) for row in zip(*(_rows(each, inputs.size, mask) for each in inputs.values), strict=True)]
-    )
+    tokens = _padding_tokens(model)
+    arguments = (_rows(each, inputs.size, mask, tokens) for each in inputs.values)
+    return np.array([hash(row) for row in zip(*arguments, strict=True)])
 
 
 def is_augmented(model: nn.Module, another_pass: Iterator[tuple[Inputs, Any]], seen: np.ndarray) -> bool:
