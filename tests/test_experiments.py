@@ -251,6 +251,18 @@ def test_panels_are_named_by_what_differs(store):
     assert titles.unique().tolist() == ["5 epochs, L = 2", "5 epochs, L = 3", "2 epochs, L = 3", "2 epochs, L = 4"]
 
 
+def test_a_network_has_one_colour_in_every_setting_and_each_line_a_look_of_its_own(store):
+    def looks(depths, epochs):
+        sweep = play(Sweep([settings(depths=depths, epochs=each) for each in epochs], store), made_up)
+        (ax,) = plots.by_layer(sweep.final_layers, ["ncc_test_error"], "viridis").axes
+        colours, _ = pd.factorize(pd.Series([line.get_color() for line in ax.lines]))
+        return colours.tolist(), [line.get_linestyle() for line in ax.lines]
+
+    assert looks([2, 3], [2, 4]) == ([0, 1, 0, 1], ["-", "-", "--", "--"])
+    assert looks([2], [2, 4]) == ([0, 1], ["-", "-"])
+    assert looks([2, 3], [2, 4, 6, 8]) == ([*range(8)], ["-"] * 8)
+
+
 def test_panels_of_two_families_leave_out_their_one_data_set(store):
     sweep = play(Sweep([settings(width=width, depths=[2]) for width in (8, 16)], store), made_up)
     titles = plots.titles(sweep.final_layers).str.replace("\N{NO-BREAK SPACE}", " ")

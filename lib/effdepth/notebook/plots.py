@@ -24,6 +24,7 @@ PROBES = {
 }
 _OWN_ERRORS = {"ncc_train_error": "train_error", "ncc_test_error": "test_error"}
 _MARK = "#d7191c"
+_DASHES, _MARKERS = ("-", "--", ":"), "o^s"
 _FAR_ABOVE = 0.1  # if every error is above this, an axis that reached the tolerances would squeeze them into a band
 
 
@@ -168,6 +169,18 @@ def mark_layer(ax: Axes, layer: float | None, deepest: int) -> None:
         ax.axvline(layer, color=_MARK, lw=1, zorder=1)
 
 
+def _looks(final: pd.DataFrame, palette: str | Colormap) -> dict[str, dict[str, Any]]:
+    """By title. Colour tells the network and dashes the setting, unless there is one network or many settings."""
+    settings, networks = pd.factorize(final["setting"])[0], pd.factorize(titles(final.assign(setting="")))[0]
+    if settings.max() >= len(_DASHES) or not networks.any():
+        settings, networks = 0 * settings, pd.factorize(final["title"])[0]
+    shades = plt.get_cmap(palette)(np.linspace(0, 0.92, networks.max() + 1))  # the very lightest is hard to see
+    return {
+        title: {"color": tuple(shades[network]), "marker": _MARKERS[setting], "ls": _DASHES[setting]}
+        for title, setting, network in zip(final["title"], settings, networks, strict=True)
+    }
+
+
 def by_layer(
     final: pd.DataFrame,
     probes: Sequence[str],
@@ -179,15 +192,14 @@ def by_layer(
     final = without_replaced(final)
     final, tolerances = final.assign(title=titles(final)), {*tolerances, *final["epsilon"]}
     figure, axes = panels(len(probes), 2, 3 + 2.5 / len(probes), 3.4)
-    names = final["title"].unique()
-    shades = plt.get_cmap(palette)(np.linspace(0, 0.92, len(names)))  # the very lightest is hard to see
-    colours = dict(zip(names, map(tuple, shades), strict=True))
+    looks = _looks(final, palette)
     for ax, probe in zip(axes, probes, strict=True):
-        curves(ax, final, "layer", probe, "title", palette=colours, marker="o")
+        for title, rows in final.groupby("title", sort=False):
+            curves(ax, rows, "layer", probe, **looks[title])
         _probe_axis(ax, final[[probe]], probe, tolerances)
         mark_layer(ax, marked, final["layer"].max())
-    keys = [Line2D([], [], marker="o", color=colour, label=name) for name, colour in colours.items()]
-    figure.legend(handles=keys, loc="outside right center", fontsize="small")
+    keys = [Line2D([], [], label=title, **look) for title, look in looks.items()]
+    figure.legend(handles=keys, loc="outside right center", fontsize="small", handlelength=3)
     return figure
 
 
