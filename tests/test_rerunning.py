@@ -11,6 +11,7 @@ from effdepth import EffdepthError
 from effdepth.experiments import catalogue, frames, listing
 from effdepth.experiments.catalogue import NOTEBOOKS
 from effdepth.experiments.profiles import Profile
+from effdepth.notebook import plots
 from effdepth.notebook.article import REPLAY_VARIABLE, picture
 from effdepth.store.record import Measurement, are_alike
 from effdepth.store.runs import Store
@@ -37,12 +38,23 @@ def test_every_notebook_takes_a_single_value_of_everything(notebook):
 
 def test_executions_with_other_parameters_keep_their_own_files():
     tables = {}
-    for changes in ({}, {"depths": [3], "seeds": 1}, {"depths": [3, 5], "seeds": 1}):
-        executed_here("fig10", **changes)
+    for depths in (None, [3], [3, 5]):
+        executed_here("fig10", depths=depths)
         (path,) = set(Path("out/figures").glob("*/fig10_runs.csv")) - tables.keys()
         tables[path] = path.read_text()
     assert all(path.read_text() == text for path, text in tables.items())
     assert next(iter(tables)).parent.name == "cpu"
+
+
+@pytest.mark.parametrize(("seeds", "explained"), [(1, False), (3, True)])
+def test_a_caption_explains_the_bands_of_seeds_and_no_other_shading(seeds, explained):
+    article = executed_here("fig10", depths=[3], seeds=seeds)["article"]
+    own, (ax,) = plots.panels(1, 1, 3, 3)
+    ax.fill_between([0, 1], [1, 2])
+    article.figure(own, "An area.", name="own")
+    captions = article._about["figures"]
+    assert ("bands show their range" in captions["fig10_final"]) == explained
+    assert "bands" not in captions["fig10_own"]
 
 
 def test_a_study_states_the_rate_that_it_used(capsys, monkeypatch):

@@ -27,7 +27,7 @@ from effdepth.notebook import findings, header, markup
 from effdepth.notebook.markup import escape
 from effdepth.notebook.namespace import read_parameters
 from effdepth.notebook.scraps import glue_frame, glue_view
-from effdepth.notebook.style import render, unset_style
+from effdepth.notebook.style import has_seeds_band, render, unset_style
 from effdepth.store.runs import Store
 from effdepth.wording import listed
 
@@ -149,6 +149,8 @@ class Article:
         The experiment's scale and grade are written under it. Give `scale` if it shows other runs, or none.
         """
         name, scale = f"{self._notebook.id}_{name}" if name else self._notebook.name, scale or self._about["scale"]
+        if has_seeds_band(figure):
+            scale += " Lines are medians over seeds, and bands show their range."
         files = {} if REPLAY_VARIABLE in os.environ else render(figure, scale)  # pictures differ between systems
         plt.close(figure)
         self._save(name, files)

@@ -16,6 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from effdepth.notebook.style import SEEDS_BAND
+
 PROBES = {
     "ncc_train_error": "train NCC error",
     "ncc_test_error": "test NCC error",
@@ -104,7 +106,7 @@ def curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, hue: str | None = None,
     for _, stretch in rows[~is_gap].groupby(is_gap.groupby(line).cumsum()):
         marker = "o" if stretch[x].nunique() == 1 else ""  # a line through one point can't be seen
         options = {"estimator": "median", "errorbar": ("pi", 100), "marker": marker, "mew": 0} | look
-        sns.lineplot(stretch, x=x, y=y, hue=hue, legend=False, ax=ax, **options)
+        sns.lineplot(stretch, x=x, y=y, hue=hue, legend=False, err_kws={"gid": SEEDS_BAND}, ax=ax, **options)
 
 
 class LayerColours:

@@ -9,11 +9,18 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 from PIL import Image
 
+SEEDS_BAND = "range of seeds"  # its id in matplotlib, which tells it from other shaded areas
+
 
 def unset_style() -> dict[str, object]:
     """The style file's settings, without those that the user has changed from matplotlib's own."""
     ours = mpl.rc_params_from_file(Path(__file__).with_name("effdepth.mplstyle"), use_default_template=False)
     return {name: value for name, value in ours.items() if mpl.rcParams[name] == mpl.rcParamsDefault[name]}
+
+
+def has_seeds_band(figure: Figure) -> bool:
+    """Whether a curve joins several seeds. That of a single seed has an empty band."""
+    return any(each.get_gid() == SEEDS_BAND and each.get_paths() for ax in figure.axes for each in ax.collections)
 
 
 def render(figure: Figure, scale: str) -> dict[str, bytes]:
