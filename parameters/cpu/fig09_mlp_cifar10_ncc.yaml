@@ -1,5 +1,4 @@
 # Figure 9: the paper's MLP-L-300 on CIFAR-10, by the authors' code without augmentation, for 220 of its 500 epochs.
-# The deepest network has three seeds.
 profile: cpu
 dataset: cifar10
 train_size: all
@@ -10,6 +9,4 @@ recipe: code
 augmentation: none
 epochs: 220
 measure_every: 10
-settings:
-  - {}
-  - {depths: [20], seeds: 3}
+seeds: 3

@@ -9,6 +9,4 @@ recipe: code
 augmentation: none
 epochs: 220
 measure_every: 10
-settings:
-  - {}
-  - {depths: [20], seeds: 3}
+seeds: 3
